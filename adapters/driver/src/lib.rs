@@ -1,0 +1,6 @@
+//! The event loop, OS calls and worker's side of unwedge, on no runtime in particular.
+
+#[doc(hidden)]
+pub mod os;
+
+pub use os::now;

@@ -1,0 +1,34 @@
+//! How a source gets its peer serviced.
+
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::Arc;
+use std::task::Waker;
+
+use mio::unix::SourceFd;
+use mio::{Interest, Registry, Token};
+
+/// Wakes the loop for one source of one peer. Spurious rings are harmless.
+#[derive(Clone, Debug)]
+pub struct Bell {
+    pub(crate) registry: Option<Arc<Registry>>,
+    pub(crate) token: usize,
+    pub(crate) waker: Waker,
+}
+
+impl Bell {
+    /// Rings each time that `fd` becomes readable. Edge-triggered; ends when `fd` is closed.
+    pub fn watch(&self, fd: BorrowedFd<'_>) -> io::Result<()> {
+        self.register(fd, Interest::READABLE)
+    }
+
+    /// A waker that rings this bell.
+    pub fn waker(&self) -> &Waker {
+        &self.waker
+    }
+
+    pub(crate) fn register(&self, fd: BorrowedFd<'_>, interest: Interest) -> io::Result<()> {
+        let registry = self.registry.as_ref().ok_or(io::ErrorKind::Unsupported)?;
+        registry.register(&mut SourceFd(&fd.as_raw_fd()), Token(self.token), interest)
+    }
+}

@@ -1,0 +1,146 @@
+//! What an adapter tells the supervisor. Inputs are facts without payloads.
+
+use core::time::Duration;
+
+/// A fact about one peer, or a request from the caller about it.
+///
+/// Inputs may come in any order. One that makes no sense in the peer's state is ignored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Input {
+    /// The peer announced itself, with a Hello frame or `READY=1`.
+    Ready,
+    /// Response headers or a start event. The first is progress and announces the peer; repeats
+    /// are dropped.
+    Start,
+    /// Real work: an event, output or a content delta.
+    Progress,
+    /// A running usage count. It is progress if it has changed, and life if not.
+    Usage(u64),
+    /// A sign of life that is not work, such as a keep-alive.
+    Life,
+    /// The answer to the ping with this number.
+    Pong(u32),
+    /// The peer has no work. It owes only life until its next progress or [`Input::Work`].
+    Idle,
+    /// The peer expects to be silent for this long. Zero withdraws the wait.
+    Wait(Duration),
+    /// The peer's result, or its stream's terminal event.
+    End(Ending),
+
+    /// The heartbeat that a watchdog asks for.
+    Heartbeat,
+    /// The peer sets its own watchdog period. Zero turns the watchdog off.
+    Watchdog(Duration),
+    /// The peer declares itself stuck.
+    Trigger,
+    /// The peer is Starting again, until the next [`Input::Ready`].
+    Reloading,
+    /// The peer has begun to shut down of its own accord. Its watchdog ends, and it has the
+    /// startup timeout to exit.
+    Stopping,
+
+    /// What the peer's process tree has used so far.
+    Sample(Sample),
+    /// The control channel closed, between frames or inside one.
+    Eof,
+    /// The control channel carried something that the protocol forbids.
+    ProtocolError,
+    /// The peer's own process exited.
+    Exited {
+        /// How it ended.
+        exit: Exit,
+        /// Whether others of its tree remain. If so, send [`Input::Gone`] when they have left.
+        leftovers: bool,
+    },
+    /// Nothing is left of the peer: its tree is empty, or its connection is closed.
+    Gone,
+    /// The hook of the dump step has finished, so the ladder need not wait for it.
+    Dumped,
+    /// Our own back-pressure holds the peer up. Send it again whenever the consumer takes
+    /// something but remains behind, to restart the consumer timeout.
+    Blocked,
+    /// The consumer has caught up.
+    Unblocked,
+
+    /// The caller handed the peer work, which ends Idle.
+    Work,
+    /// Stop counting the peer's silence. Its deadline still runs.
+    Pause,
+    /// Undo [`Input::Pause`].
+    Resume,
+    /// Start the ladder. A second request jumps to Kill.
+    Stop,
+    /// Jump to Kill.
+    Kill,
+}
+
+/// How a peer's work ended, by its own account or that of its stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Ending {
+    /// It finished.
+    Completed,
+    /// It reported an error.
+    Failed,
+    /// It gave up because it was cancelled.
+    Cancelled,
+    /// Its stream closed before a terminal event.
+    Truncated,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Exit {
+    /// It exited with this status.
+    Code(i32),
+    /// It died of the signal with this number.
+    Signal(i32),
+    /// Something else collected its status first.
+    Unknown,
+}
+
+impl Exit {
+    /// Whether it exited with status 0.
+    pub fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+
+    /// Its exit status, if it exited.
+    pub fn code(self) -> Option<i32> {
+        match self {
+            Self::Code(code) => Some(code),
+            _ => None,
+        }
+    }
+
+    /// The number of the signal that it died of, if it did.
+    pub fn signal(self) -> Option<i32> {
+        match self {
+            Self::Signal(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+/// Running totals of what a process tree has used, members that have left included.
+///
+/// Only the differences between samples matter, so the totals may start anywhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sample {
+    /// Time on a core, plus time spent waiting for one.
+    pub cpu: Duration,
+    /// Bytes read.
+    pub read: u64,
+    /// Bytes written.
+    pub written: u64,
+}
+
+impl Sample {
+    /// A sample with these totals.
+    pub const fn new(cpu: Duration, read: u64, written: u64) -> Self {
+        Self { cpu, read, written }
+    }
+}
