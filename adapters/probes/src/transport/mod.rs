@@ -1,0 +1,53 @@
+//! Connections for every network probe: TCP, with or without TLS.
+
+#[cfg(feature = "tls")]
+pub(crate) mod tls;
+
+use std::io;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+/// A connection, whatever it is layered on.
+pub(crate) type Stream = Box<dyn Duplex>;
+
+/// What a client library needs of a connection.
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// Resolves `host` afresh and connects to the first of its addresses that answers.
+pub(crate) async fn connect(host: &str, port: u16) -> io::Result<Stream> {
+    let stream = TcpStream::connect((unbracketed(host), port))
+        .await
+        .map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot connect to {host}:{port}: {error}"),
+            )
+        })?;
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
+}
+
+/// Starts TLS on `stream`, and verifies that the server is `host`.
+#[cfg(feature = "tls")]
+pub(crate) async fn secure(stream: Stream, host: &str) -> io::Result<Stream> {
+    tls::handshake(stream, host, tls::system_trust().await?).await
+}
+
+/// Fails, because this build has no TLS.
+#[cfg(not(feature = "tls"))]
+pub(crate) async fn secure(_: Stream, host: &str) -> io::Result<Stream> {
+    Err(io::Error::new(
+        io::ErrorKind::Unsupported,
+        format!("{host} needs TLS, and this build lacks the `tls` feature"),
+    ))
+}
+
+/// `host` without the brackets that a URL puts around an IPv6 address.
+pub(crate) fn unbracketed(host: &str) -> &str {
+    host.strip_prefix('[')
+        .and_then(|inner| inner.strip_suffix(']'))
+        .unwrap_or(host)
+}
