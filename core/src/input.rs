@@ -13,8 +13,11 @@ pub enum Input {
     /// Response headers or a start event. The first is progress and announces the peer; repeats
     /// are dropped.
     Start,
-    /// Real work: an event, output or a content delta.
+    /// Real work: an event or a content delta.
     Progress,
+    /// Bytes on stdout or stderr. This is progress, but it does not end Idle or a declared wait,
+    /// because it may have been written before the frame that declared them.
+    Output,
     /// A running usage count. It is progress if it has changed, and life if not.
     Usage(u64),
     /// A sign of life that is not work, such as a keep-alive.
@@ -32,6 +35,9 @@ pub enum Input {
     Heartbeat,
     /// The peer sets its own watchdog period. Zero turns the watchdog off.
     Watchdog(Duration),
+    /// The peer needs this long from now: a declared wait that only ever lengthens, and that also
+    /// lengthens the grace of a stop request.
+    Extend(Duration),
     /// The peer declares itself stuck.
     Trigger,
     /// The peer is Starting again, until the next [`Input::Ready`].
@@ -87,6 +93,18 @@ pub enum Ending {
     Cancelled,
     /// Its stream closed before a terminal event.
     Truncated,
+}
+
+impl Ending {
+    /// Its name in reports: `completed`, `failed`, `cancelled` or `truncated`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Truncated => "truncated",
+        }
+    }
 }
 
 /// How a process ended.

@@ -49,3 +49,11 @@ impl AddAssign<Duration> for Time {
 pub(crate) fn nanos(span: Duration) -> u64 {
     u64::try_from(span.as_nanos()).unwrap_or(u64::MAX)
 }
+
+/// A limit that is off, or a moment that does not come. Saturating sums stay here.
+pub(crate) const NEVER: u64 = u64::MAX;
+
+/// Whether the moment `due` has come.
+pub(crate) const fn reached(due: u64, now: u64) -> bool {
+    due != NEVER && now >= due
+}

@@ -39,7 +39,5 @@ pub(crate) async fn run<T: Send + 'static>(
     let (sender, output) = oneshot::channel();
     let mut aborted_on_drop = JoinSet::new();
     aborted_on_drop.spawn_on(async { sender.send(work.await).is_ok() }, &handle()?);
-    output
-        .await
-        .map_err(|_| io::Error::other("the probe's task panicked"))
+    output.await.map_err(|_| io::Error::other("the probe's task panicked"))
 }

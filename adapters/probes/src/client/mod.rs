@@ -120,22 +120,12 @@ impl<'a> Origin<'a> {
             None if authority == host => default_port,
             None => return Err(Error::Url),
         };
-        Ok(Self {
-            tls,
-            host,
-            port,
-            authority,
-            userinfo,
-        })
+        Ok(Self { tls, host, port, authority, userinfo })
     }
 
     async fn connect(&self) -> io::Result<Stream> {
         let stream = transport::connect(self.host, self.port).await?;
-        if self.tls {
-            transport::secure(stream, self.host).await
-        } else {
-            Ok(stream)
-        }
+        if self.tls { transport::secure(stream, self.host).await } else { Ok(stream) }
     }
 }
 

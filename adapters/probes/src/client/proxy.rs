@@ -52,10 +52,7 @@ pub(super) async fn tunnel(
 fn is_nearby(host: &str) -> bool {
     const LOCAL_DOMAINS: [&str; 4] = ["localhost", "local", "internal", "svc"];
 
-    match unbracketed(host)
-        .parse()
-        .map(|ip: IpAddr| ip.to_canonical())
-    {
+    match unbracketed(host).parse().map(|ip: IpAddr| ip.to_canonical()) {
         Ok(IpAddr::V4(ip)) => {
             // 100.64.0.0/10, from which several cluster networks number their pods.
             let shared = matches!(ip.octets(), [100, 64..=127, ..]);

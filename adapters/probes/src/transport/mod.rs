@@ -18,14 +18,9 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
 /// Resolves `host` afresh and connects to the first of its addresses that answers.
 pub(crate) async fn connect(host: &str, port: u16) -> io::Result<Stream> {
-    let stream = TcpStream::connect((unbracketed(host), port))
-        .await
-        .map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot connect to {host}:{port}: {error}"),
-            )
-        })?;
+    let stream = TcpStream::connect((unbracketed(host), port)).await.map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot connect to {host}:{port}: {error}"))
+    })?;
     stream.set_nodelay(true)?;
     Ok(Box::new(stream))
 }
@@ -47,7 +42,5 @@ pub(crate) async fn secure(_: Stream, host: &str) -> io::Result<Stream> {
 
 /// `host` without the brackets that a URL puts around an IPv6 address.
 pub(crate) fn unbracketed(host: &str) -> &str {
-    host.strip_prefix('[')
-        .and_then(|inner| inner.strip_suffix(']'))
-        .unwrap_or(host)
+    host.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(host)
 }

@@ -1,0 +1,186 @@
+//! What the supervisor tells an adapter: things to do, verdicts, and the outcome.
+
+use core::fmt;
+use core::time::Duration;
+
+use crate::{Ending, Exit, Limit};
+
+/// Something for the adapter to do or to report, about one peer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Command {
+    /// Send a ping with this number.
+    Ping(u32),
+    /// Measure the peer's tree, and answer with [`Input::Sample`](crate::Input::Sample).
+    Sample,
+    /// A decision is about to be made. Read whatever the peer has already sent, and check whether
+    /// it has exited, without trusting readiness. It needs no answer.
+    Look,
+    /// The peer's health has changed.
+    Verdict(Verdict),
+    /// Take this step of the ladder.
+    Step(Step),
+    /// The stream has stalled. Probe its provider if you can; nothing waits for the result.
+    Probe,
+    /// The last command for this peer. Its id is now stale.
+    Outcome(Outcome),
+}
+
+/// How a peer is doing. Unlike a [`Cause`], it can recover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Health {
+    /// It has not yet announced itself.
+    Starting,
+    /// It made progress within the progress timeout, or it is a service in good standing.
+    Healthy,
+    /// It said that it has no work, so it owes only life.
+    Idle,
+    /// It shows life but no recent progress. Leave it alone.
+    Busy,
+    /// It shows neither progress nor life; or its busy limit, startup timeout or watchdog lapsed.
+    Stuck,
+    /// Its control channel closed before its result.
+    Dead,
+    /// Its deadline passed.
+    DeadlineExceeded,
+}
+
+/// A peer's health, and how we know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The peer's health.
+    pub health: Health,
+    /// The limit that lapsed, if one did.
+    pub limit: Option<Limit>,
+    /// The times behind the verdict.
+    pub evidence: Evidence,
+}
+
+/// The times behind a [`Verdict`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// Time since the peer was added.
+    pub elapsed: Duration,
+    /// How much of `elapsed` was not held against it: the supervisor was away, or the peer was
+    /// paused or held up by our back-pressure.
+    pub discounted: Duration,
+    /// Time since its last progress, or since it began, less what was discounted.
+    pub since_progress: Duration,
+    /// Time since its last sign of life, or since it began, less what was discounted.
+    pub since_life: Duration,
+}
+
+/// A step of the ladder. Steps only escalate, in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Step {
+    /// Collect evidence from a stuck peer, before anything disturbs it. Optional.
+    Dump,
+    /// Ask the peer to stop: a Cancel frame, or a closed stdin.
+    Cancel,
+    /// Send its tree the terminate signal and then SIGCONT, or close its connection.
+    Terminate,
+    /// Send its tree SIGKILL, or close its connection.
+    Kill,
+    /// Stop waiting, and name the survivors.
+    GiveUp,
+}
+
+/// Why a peer ended. The first cause wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cause {
+    /// Its process exited by itself.
+    Exited,
+    /// It gave its result, and then it was removed or its connection closed.
+    Completed,
+    /// The caller stopped it.
+    Cancelled,
+    /// It was stuck.
+    Stuck,
+    /// Its deadline passed.
+    Deadline,
+    /// Its channel closed before its result, and no exit followed.
+    Dead,
+    /// It broke the protocol.
+    ProtocolError,
+    /// Our own consumer stopped taking what it sent.
+    ConsumerStalled,
+}
+
+/// How a peer ended. Each peer has exactly one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Why it ended.
+    pub cause: Cause,
+    /// Its health, the limit that lapsed and the evidence, at the moment the cause was settled.
+    pub verdict: Verdict,
+    /// How its process ended, if it had one and it did.
+    pub exit: Option<Exit>,
+    /// The last step taken. [`Step::GiveUp`] means that something of the peer survives.
+    pub last_step: Option<Step>,
+    /// How its work ended, if it gave a result.
+    pub ending: Option<Ending>,
+    /// Whether we stopped waiting for a consumer that had not taken all of its output.
+    pub output_lost: bool,
+}
+
+impl Health {
+    /// Its name in reports, such as `deadline_exceeded`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Healthy => "healthy",
+            Self::Idle => "idle",
+            Self::Busy => "busy",
+            Self::Stuck => "stuck",
+            Self::Dead => "dead",
+            Self::DeadlineExceeded => "deadline_exceeded",
+        }
+    }
+}
+
+impl Step {
+    /// Its name in reports, such as `give_up`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Dump => "dump",
+            Self::Cancel => "cancel",
+            Self::Terminate => "terminate",
+            Self::Kill => "kill",
+            Self::GiveUp => "give_up",
+        }
+    }
+}
+
+impl Cause {
+    /// Its name in reports, such as `protocol_error`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
+            Self::Exited => "exited",
+            Self::Completed => "completed",
+            Self::Cancelled => "cancelled",
+            Self::Stuck => "stuck",
+            Self::Deadline => "deadline",
+            Self::Dead => "dead",
+            Self::ProtocolError => "protocol_error",
+            Self::ConsumerStalled => "consumer_stalled",
+        }
+    }
+}
+
+macro_rules! display_as_str {
+    ($($named:ty),*) => {$(
+        impl fmt::Display for $named {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    )*};
+}
+
+display_as_str!(Health, Step, Cause, Ending, Limit);

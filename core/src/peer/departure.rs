@@ -1,0 +1,301 @@
+//! How a peer ends: its result, EOF and exit in any order, its cause, the ladder and the outcome.
+
+use super::{Charge, Docket, NO_CHARGE, Peer, Turn};
+use crate::clock::Now;
+use crate::ladder::{Ladder, wait_after};
+use crate::time::NEVER;
+use crate::{Cause, Command, Ending, Exit, Health, Limit, Outcome, Step, Verdict};
+
+/// However short the kill wait, a consumer gets this long to take the last of a peer's output.
+const LEAST_PATIENCE: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Departure {
+    pub ending: Option<Ending>,
+    /// Whether its channel has closed or broken.
+    pub hung_up: bool,
+    /// Its own time at its result or hang-up, whichever came first.
+    pub leaving_since: Option<u64>,
+    pub exit: Option<Exit>,
+    /// Whether the adapter has said that no other member of its tree is left.
+    pub alone: bool,
+    /// The observed time from which there was nothing more to remove.
+    pub gone_at: Option<u64>,
+    pub stop_requested: bool,
+    /// The first cause, with the verdict of that moment.
+    pub cause: Option<(Cause, Verdict)>,
+    pub ladder: Option<Ladder>,
+    pub output_lost: bool,
+}
+
+impl Departure {
+    pub const NONE: Self = Self {
+        ending: None,
+        hung_up: false,
+        leaving_since: None,
+        exit: None,
+        alone: false,
+        gone_at: None,
+        stop_requested: false,
+        cause: None,
+        ladder: None,
+        output_lost: false,
+    };
+
+    fn step(&self) -> Option<Step> {
+        self.ladder.map(|ladder| ladder.step)
+    }
+}
+
+/// What happens to the peer.
+impl Peer {
+    pub(super) fn end(&mut self, ending: Ending, turn: &mut Turn<'_>) {
+        if self.departure().ending.is_some() {
+            return;
+        }
+        let now = self.own_time(turn.now);
+        if self.departure().cause.is_none() && self.health != Health::DeadlineExceeded {
+            self.watch.last_progress = now;
+            self.judge(Health::Healthy, None, turn);
+        }
+        let departure = self.departure_mut();
+        departure.ending = Some(ending);
+        departure.leaving_since.get_or_insert(now);
+        // A stream has nothing to wait for: a server may hold its connection open for ever.
+        if !self.kind.is_process() && !self.kind.has_channel() {
+            self.mark_gone(turn.now);
+        }
+    }
+
+    /// The channel closed, with `cause` [`Cause::Dead`], or broke the protocol.
+    pub(super) fn hang_up(&mut self, cause: Cause, turn: &mut Turn<'_>) {
+        let process = self.kind.is_process();
+        if self.departure().hung_up || (process && !self.kind.has_channel()) {
+            return;
+        }
+        if self.is_watched() {
+            self.judge(Health::Dead, None, turn);
+        }
+        let now = self.own_time(turn.now);
+        let departure = self.departure_mut();
+        departure.hung_up = true;
+        departure.leaving_since.get_or_insert(now);
+        let (finished, step) = (departure.ending.is_some(), departure.step());
+        if process {
+            // Only an exit proves that a process died, so after EOF it has the cancel grace.
+            if cause == Cause::ProtocolError && !finished {
+                self.convict(cause, None, Step::Terminate, turn);
+            }
+        } else if step >= Some(Step::Terminate) {
+            // The adapter is removing it, and will say when it is gone.
+        } else if finished {
+            self.mark_gone(turn.now);
+        } else if self.settings().observe_only && step.is_none() {
+            self.settle(cause, None, turn.now);
+            self.mark_gone(turn.now);
+        } else {
+            self.settle(cause, None, turn.now);
+            self.climb(Step::Terminate, turn);
+        }
+    }
+
+    pub(super) fn exited(&mut self, exit: Exit, leftovers: bool, turn: &mut Turn<'_>) {
+        if !self.kind.is_process() || self.departure().exit.is_some() {
+            return;
+        }
+        self.departure_mut().exit = Some(exit);
+        let kept = self.policy.keeps_leftovers() && self.departure().ladder.is_none();
+        if !leftovers || kept || self.departure().alone {
+            return self.mark_gone(turn.now);
+        }
+        self.settle(Cause::Exited, None, turn.now);
+        self.climb(Step::Terminate, turn);
+    }
+
+    pub(super) fn gone(&mut self, turn: &mut Turn<'_>) {
+        self.departure_mut().alone = true;
+        if !self.kind.is_process() {
+            if self.is_watched() {
+                self.judge(Health::Dead, None, turn);
+            }
+            self.mark_gone(turn.now);
+        } else if self.departure().exit.is_some() {
+            self.mark_gone(turn.now);
+        }
+    }
+
+    pub(super) fn dumped(&mut self, turn: &mut Turn<'_>) {
+        if self.departure().step() == Some(Step::Dump) {
+            self.climb(Step::Cancel, turn);
+        }
+    }
+
+    /// The caller wants the peer removed, whatever its policy.
+    pub fn stop(&mut self, least: Step, turn: &mut Turn<'_>) {
+        let departure = self.departure_mut();
+        departure.stop_requested = true;
+        // A ladder that is under way keeps its pace, unless the request is to kill.
+        if departure.gone_at.is_none() && (departure.ladder.is_none() || least == Step::Kill) {
+            let cause = departure.ending.map_or(Cause::Cancelled, |_| Cause::Completed);
+            self.settle(cause, None, turn.now);
+            self.climb(least, turn);
+        }
+    }
+
+    pub(super) fn extend_grace(&mut self, span: u64, now: Now) {
+        let cap = self.silence().wait_cap;
+        // Only a peer that did nothing wrong may ask for more time.
+        if let Departure { cause: Some((Cause::Cancelled, _)), ladder: Some(ladder), .. } =
+            self.departure_mut()
+        {
+            ladder.extend(span, cap, now);
+        }
+    }
+
+    pub(super) fn consumer_stalled(&mut self, turn: &mut Turn<'_>) {
+        let timed = self.settings().consumer_timeout != NEVER;
+        let limit = timed.then_some(Limit::ConsumerTimeout);
+        if self.departure().gone_at.is_some() {
+            self.settle(Cause::ConsumerStalled, limit, turn.now);
+            self.departure_mut().output_lost = true;
+        } else {
+            self.convict(Cause::ConsumerStalled, limit, Step::Cancel, turn);
+        }
+    }
+
+    /// Removes the peer on our own judgement, unless we only observe.
+    pub(super) fn convict(
+        &mut self,
+        cause: Cause,
+        limit: Option<Limit>,
+        least: Step,
+        turn: &mut Turn<'_>,
+    ) {
+        if !self.settings().observe_only {
+            self.settle(cause, limit, turn.now);
+            self.climb(least, turn);
+        }
+    }
+
+    /// Takes the ladder to at least the step `least`.
+    pub(super) fn climb(&mut self, least: Step, turn: &mut Turn<'_>) {
+        let departure = *self.departure();
+        if departure.gone_at.is_some() || departure.step() >= Some(least) {
+            return;
+        }
+        let never_started = self.health == Health::Stuck && !self.watch.announced;
+        let can_cancel = self.kind.cancellable && !departure.hung_up && !never_started;
+        let ladder = Ladder::take(least, can_cancel, self.settings(), turn.now);
+        self.departure_mut().ladder = Some(ladder);
+        // A look that was taken for an earlier charge says nothing about this step.
+        self.rare_mut().look = None;
+        turn.emit(Command::Step(ladder.step));
+        if ladder.step == Step::GiveUp {
+            self.departure_mut().hung_up = true;
+            self.mark_gone(turn.now);
+        }
+    }
+
+    fn settle(&mut self, cause: Cause, limit: Option<Limit>, now: Now) {
+        let verdict = self.verdict(limit, now);
+        self.departure_mut().cause.get_or_insert((cause, verdict));
+    }
+
+    fn mark_gone(&mut self, now: Now) {
+        self.departure_mut().gone_at.get_or_insert(now.observed());
+    }
+
+    fn departure(&self) -> &Departure {
+        &self.rare().departure
+    }
+
+    fn departure_mut(&mut self) -> &mut Departure {
+        &mut self.rare_mut().departure
+    }
+}
+
+/// What follows from it.
+impl Peer {
+    pub(super) fn is_watched(&self) -> bool {
+        let Departure { leaving_since, gone_at, cause, .. } = self.departure();
+        leaving_since.is_none() && gone_at.is_none() && cause.is_none()
+    }
+
+    pub(super) fn departure_docket(&self, turn: &Turn<'_>) -> Docket {
+        let (departure, now) = (self.departure(), turn.now);
+        if let Some(gone_at) = departure.gone_at {
+            let channel = if self.awaits_result() { now.real } else { NEVER };
+            let impatient = (self.patience_ends(gone_at, now), Charge::ConsumerStalled);
+            return [(channel, Charge::ChannelAbandoned), self.consumer_charge(now), impatient];
+        }
+        if let Some(ladder) = departure.ladder {
+            let step = (ladder.due(turn.drain, now), Charge::Escalate(ladder.next_step()));
+            return [step, NO_CHARGE, NO_CHARGE];
+        }
+        let overstayed = match departure.leaving_since {
+            Some(since) if !self.settings().observe_only => {
+                let due = self.when_own(since.saturating_add(self.settings().cancel_grace), now);
+                let cause = departure.ending.map_or(Cause::Dead, |_| Cause::Completed);
+                (due.min(self.deadline()), Charge::Overstayed(cause))
+            }
+            _ => NO_CHARGE,
+        };
+        [overstayed, self.consumer_charge(now), NO_CHARGE]
+    }
+
+    /// The wait that the departing peer is in, where it counts observed time.
+    pub(super) fn current_wait(&self) -> u64 {
+        let wait = match self.departure() {
+            Departure { gone_at: Some(_), .. } => self.patience(),
+            Departure { ladder: Some(ladder), .. } => wait_after(ladder.step, self.settings()),
+            _ if self.settings().observe_only => NEVER,
+            _ => self.settings().cancel_grace,
+        };
+        if wait == 0 { NEVER } else { wait }
+    }
+
+    pub(super) fn outcome(&mut self, turn: &Turn<'_>) -> Option<Outcome> {
+        let departure = *self.departure();
+        let undelivered = self.rare().hold.blocked_at.is_some() && !departure.output_lost;
+        if departure.gone_at.is_none() || self.awaits_result() || undelivered {
+            return None;
+        }
+        let natural = match departure.ending {
+            _ if self.kind.is_process() => Cause::Exited,
+            Some(_) => Cause::Completed,
+            None => Cause::Dead,
+        };
+        let (cause, verdict) =
+            departure.cause.unwrap_or_else(|| (natural, self.verdict(None, turn.now)));
+        Some(Outcome {
+            cause,
+            verdict,
+            exit: departure.exit,
+            last_step: departure.step(),
+            ending: departure.ending,
+            output_lost: departure.output_lost,
+        })
+    }
+
+    /// Whether the result of a worker that has gone may still be in its channel.
+    fn awaits_result(&self) -> bool {
+        let Departure { hung_up, ending, .. } = self.departure();
+        self.kind.is_process() && self.kind.has_channel() && !hung_up && ending.is_none()
+    }
+
+    /// A consumer may take as long as it likes over the last output, unless a stop request or the
+    /// deadline has promised an end. Then it must keep taking some.
+    fn patience_ends(&self, gone_at: u64, now: Now) -> u64 {
+        let Some(blocked_at) = self.rare().hold.blocked_at else { return NEVER };
+        let ends = now.when_observed(blocked_at.max(gone_at).saturating_add(self.patience()));
+        match self.departure().stop_requested {
+            true => ends,
+            false if self.settings().observe_only => NEVER,
+            false => ends.max(self.deadline()),
+        }
+    }
+
+    fn patience(&self) -> u64 {
+        self.settings().kill_wait.max(LEAST_PATIENCE)
+    }
+}

@@ -1,0 +1,327 @@
+//! One peer's state machine.
+//!
+//! # Theory of operation
+//!
+//! A peer is *watched* until it gives a result, loses its channel or is given a cause. Then it
+//! *departs*, by itself or down the ladder, and gets its outcome once nothing is left of it.
+//!
+//! ```text
+//!            result or EOF                cancel grace
+//!   watched ───────────────▶ leaving ───────────────────▶ ladder ──▶ gone ──▶ outcome
+//!      │                        └──────────── exit ─────────▲─────────▲
+//!      └── stuck, deadline, protocol error, stop, leftovers ┘   exit  │
+//!      └──────────────────────────────────────────────────────────────┘
+//! ```
+//!
+//! Inputs only record facts and obey requests ([`Peer::handle`]). Whatever time alone brings is a
+//! [`Charge`], whose due time is derived from those facts and never stored. So a timer may fire
+//! early and change nothing, and a frame need not touch the timer at all. A charge that falls due
+//! is upheld only after the adapter has been told to take a last look ([`Peer::review`]).
+//!
+//! There are three clocks. Deadlines run on *real* time. The ladder runs on *observed* time, which
+//! leaves out the supervisor's absences. Silence runs on the peer's *own* time, which starts at
+//! zero and also leaves out pauses and back-pressure.
+
+pub(crate) mod departure;
+pub(crate) mod hold;
+pub(crate) mod watch;
+
+use alloc::boxed::Box;
+use alloc::collections::VecDeque;
+use core::time::Duration;
+
+use crate::clock::{Now, Stride};
+use crate::ladder::Drain;
+use crate::policy::{Settings, Silence};
+use crate::time::{NEVER, nanos, reached};
+use crate::{
+    Cause, Command, Evidence, Health, Input, Limit, Outcome, PeerId, PeerKind, Policy, Step,
+    Verdict,
+};
+use departure::Departure;
+use hold::Hold;
+use watch::{Excuses, Watch};
+
+/// Long enough for a runtime to deliver what it has already received.
+const CONFIRMATION: u64 = 10_000_000;
+/// A look that is this overdue is stale: the supervisor was away after taking it.
+const STALE: u64 = 40_000_000;
+/// A supervisor that is always late must still convict in the end.
+const MAX_LOOKS: u8 = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Peer {
+    pub policy: Policy,
+    pub kind: PeerKind,
+    pub health: Health,
+    pub stride: Stride,
+    /// The real time at which it was added.
+    pub born: u64,
+    /// Observed time, less the peer's own.
+    pub offset: u64,
+    pub watch: Watch,
+    pub rare: Option<Box<Rare>>,
+}
+
+/// What a healthy peer does not have, kept out of line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Rare {
+    pub hold: Hold,
+    pub excuses: Excuses,
+    pub departure: Departure,
+    pub look: Option<Look>,
+}
+
+const ORDINARY: Rare =
+    Rare { hold: Hold::NONE, excuses: Excuses::NONE, departure: Departure::NONE, look: None };
+
+/// A last look that has been asked for, and the real time at which its confirmation ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Look {
+    pub until: u64,
+    pub count: u8,
+}
+
+/// Something that time alone brings about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Charge {
+    Deadline,
+    Stuck(Limit),
+    /// It gave its result, or closed its channel, and did not go.
+    Overstayed(Cause),
+    ConsumerStalled,
+    Escalate(Step),
+    /// Its tree is gone, but something else holds its channel open.
+    ChannelAbandoned,
+}
+
+/// Charges with the real times at which they fall due, highest in rank first.
+type Docket = [(u64, Charge); 3];
+const NO_CHARGE: (u64, Charge) = (NEVER, Charge::Deadline);
+
+/// One call into one peer.
+pub(crate) struct Turn<'a> {
+    pub now: Now,
+    pub drain: Drain,
+    pub id: PeerId,
+    pub commands: &'a mut VecDeque<(PeerId, Command)>,
+}
+
+impl Turn<'_> {
+    fn emit(&mut self, command: Command) {
+        self.commands.push_back((self.id, command));
+    }
+}
+
+/// What a peer needs after a turn.
+pub(crate) enum Next {
+    /// A review by this real time.
+    Review(u64),
+    Outcome(Outcome),
+}
+
+impl Peer {
+    pub fn new(policy: Policy, kind: PeerKind, turn: &mut Turn<'_>) -> Self {
+        let peer = Self {
+            policy,
+            kind,
+            health: if kind.announces() { Health::Starting } else { Health::Healthy },
+            stride: Stride::UNBOUNDED,
+            born: turn.now.real,
+            offset: turn.now.observed(),
+            watch: Watch::new(!kind.announces()),
+            rare: None,
+        };
+        turn.emit(Command::Verdict(peer.verdict(None, turn.now)));
+        peer
+    }
+
+    /// Records progress if that takes only a timestamp, and says whether it did.
+    #[inline]
+    pub fn stamp(&mut self, now: Now) -> bool {
+        let plain = self.health == Health::Healthy && self.rare.is_none();
+        if plain {
+            self.watch.last_progress = now.observed() - self.offset;
+        }
+        plain
+    }
+
+    pub fn handle(&mut self, input: Input, turn: &mut Turn<'_>) {
+        let own = self.own_time(turn.now);
+        match input {
+            Input::Ready => self.announce(own),
+            Input::Start => self.start(own),
+            Input::Progress => self.progress(own),
+            Input::Output => self.output(own),
+            Input::Usage(count) => self.usage(count, own),
+            Input::Life => self.life(own),
+            Input::Pong(number) => self.pong(number, own),
+            Input::Sample(sample) => self.sample(sample, own),
+            Input::Idle => self.idle(own),
+            Input::Work => self.work(own),
+            Input::Wait(span) => self.wait(nanos(span), own),
+            Input::Extend(span) => {
+                self.extend_wait(nanos(span), own);
+                self.extend_grace(nanos(span), turn.now);
+            }
+
+            Input::Heartbeat => self.heartbeat(own),
+            Input::Watchdog(period) => self.set_watchdog(nanos(period), own),
+            Input::Trigger => self.rare_mut().excuses.triggered = true,
+            Input::Reloading => self.reload(own),
+            Input::Stopping => self.stopping(own),
+
+            Input::Pause => self.change_hold(turn.now, |hold| hold.paused = true),
+            Input::Resume => self.change_hold(turn.now, |hold| hold.paused = false),
+            Input::Blocked => {
+                self.change_hold(turn.now, |hold| hold.blocked_at = Some(turn.now.observed()));
+            }
+            Input::Unblocked => self.change_hold(turn.now, |hold| hold.blocked_at = None),
+
+            Input::End(ending) => self.end(ending, turn),
+            Input::Eof => self.hang_up(Cause::Dead, turn),
+            Input::ProtocolError => self.hang_up(Cause::ProtocolError, turn),
+            Input::Exited { exit, leftovers } => self.exited(exit, leftovers, turn),
+            Input::Gone => self.gone(turn),
+            Input::Dumped => self.dumped(turn),
+            Input::Stop if self.rare().departure.stop_requested => self.stop(Step::Kill, turn),
+            Input::Stop => self.stop(Step::Cancel, turn),
+            Input::Kill => self.stop(Step::Kill, turn),
+        }
+    }
+
+    /// Does whatever is due. Before that it changes nothing.
+    pub fn review(&mut self, turn: &mut Turn<'_>) {
+        let now = turn.now;
+        let sampled = self.is_watched() && self.ask_if_due(turn);
+        let Some(charge) = self.due_charge(turn) else { return };
+        let looks = match self.rare().look {
+            None => 0,
+            Some(look) if now.real < look.until => return,
+            Some(look) if now.real - look.until > STALE && look.count < MAX_LOOKS => look.count,
+            Some(_) => {
+                self.rare_mut().look = None;
+                return self.uphold(charge, turn);
+            }
+        };
+        let confirmation = match charge {
+            // These are promises of a time, and nothing that is still on its way could avert them.
+            Charge::Deadline | Charge::Escalate(Step::Cancel | Step::Terminate | Step::Kill) => 0,
+            _ => CONFIRMATION,
+        };
+        // The last instant never comes, so a confirmation must end before it.
+        let until = now.real.saturating_add(confirmation).min(NEVER - 1);
+        self.rare_mut().look = Some(Look { until, count: looks + 1 });
+        turn.emit(Command::Look);
+        let silent = matches!(charge, Charge::Stuck(Limit::ProgressTimeout | Limit::PongTimeout));
+        if silent && self.kind.is_sampled() && !sampled {
+            turn.emit(Command::Sample);
+        }
+    }
+
+    /// Draws the consequences of a turn. Every turn ends with this.
+    pub fn conclude(&mut self, turn: &mut Turn<'_>) -> Next {
+        if let Some(outcome) = self.outcome(turn) {
+            return Next::Outcome(outcome);
+        }
+        let mut next = NEVER;
+        if self.is_watched() {
+            self.reassess(turn);
+            next = self.when_own(self.next_ask().min(self.next_busy()), turn.now);
+        }
+        if self.rare().look.is_some() && self.due_charge(turn).is_none() {
+            self.rare_mut().look = None;
+        }
+        next = match self.rare().look {
+            Some(look) => next.min(look.until),
+            None => self.docket(turn).iter().fold(next, |next, (due, _)| next.min(*due)),
+        };
+        self.rare.take_if(|rare| **rare == ORDINARY);
+        Next::Review(next)
+    }
+
+    /// The shortest limit that now counts observed time.
+    pub fn shortest_limit(&self) -> u64 {
+        let own = if self.is_watched() { self.shortest_silence() } else { self.current_wait() };
+        own.min(self.settings().consumer_timeout)
+    }
+
+    fn due_charge(&self, turn: &Turn<'_>) -> Option<Charge> {
+        let mut docket = self.docket(turn).into_iter();
+        docket.find(|(due, _)| reached(*due, turn.now.real)).map(|(_, charge)| charge)
+    }
+
+    fn docket(&self, turn: &Turn<'_>) -> Docket {
+        if !self.is_watched() {
+            return self.departure_docket(turn);
+        }
+        // Only an observe-only peer is still watched after a conviction, and it needs no second.
+        let (deadline, stuck) = match self.health {
+            Health::DeadlineExceeded => (NO_CHARGE, NO_CHARGE),
+            Health::Stuck => ((self.deadline(), Charge::Deadline), NO_CHARGE),
+            _ => ((self.deadline(), Charge::Deadline), self.stuck_charge(turn.now)),
+        };
+        [deadline, stuck, self.consumer_charge(turn.now)]
+    }
+
+    fn uphold(&mut self, charge: Charge, turn: &mut Turn<'_>) {
+        match charge {
+            Charge::Deadline => {
+                self.judge(Health::DeadlineExceeded, Some(Limit::Deadline), turn);
+                self.convict(Cause::Deadline, Some(Limit::Deadline), Step::Cancel, turn);
+            }
+            Charge::Stuck(limit) => {
+                self.judge(Health::Stuck, Some(limit), turn);
+                if self.kind.is_stream() {
+                    turn.emit(Command::Probe);
+                }
+                self.convict(Cause::Stuck, Some(limit), Step::Dump, turn);
+            }
+            Charge::Overstayed(cause) => {
+                self.convict(cause, Some(Limit::CancelGrace), Step::Terminate, turn);
+            }
+            Charge::ConsumerStalled => self.consumer_stalled(turn),
+            Charge::Escalate(step) => self.climb(step, turn),
+            Charge::ChannelAbandoned => self.hang_up(Cause::Dead, turn),
+        }
+    }
+
+    /// Sets the peer's health, and reports it if that is a change.
+    fn judge(&mut self, health: Health, limit: Option<Limit>, turn: &mut Turn<'_>) {
+        if self.health != health {
+            self.health = health;
+            turn.emit(Command::Verdict(self.verdict(limit, turn.now)));
+        }
+    }
+
+    pub fn verdict(&self, limit: Option<Limit>, now: Now) -> Verdict {
+        let (elapsed, own) = (now.real - self.born, self.own_time(now));
+        let evidence = Evidence {
+            elapsed: Duration::from_nanos(elapsed),
+            discounted: Duration::from_nanos(elapsed - own),
+            since_progress: Duration::from_nanos(own - self.watch.last_progress),
+            since_life: Duration::from_nanos(own - self.watch.last_life()),
+        };
+        Verdict { health: self.health, limit, evidence }
+    }
+
+    fn deadline(&self) -> u64 {
+        self.born.saturating_add(self.settings().deadline)
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.policy.0
+    }
+
+    fn silence(&self) -> &Silence {
+        self.policy.silence(self.kind)
+    }
+
+    fn rare(&self) -> &Rare {
+        self.rare.as_deref().unwrap_or(&ORDINARY)
+    }
+
+    fn rare_mut(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_with(|| Box::new(ORDINARY))
+    }
+}

@@ -1,0 +1,393 @@
+//! The detectors: what a peer owes, when to ask for it, and when it is overdue.
+//!
+//! Every time here is the peer's own.
+
+use super::{Charge, Peer, Turn};
+use crate::clock::Now;
+use crate::time::{NEVER, nanos, reached};
+use crate::{Command, Health, Limit, Sample};
+
+// Real use, for each second. An idle poller at 10 Hz measured 0.3% of a core and 11 KB read.
+const REAL_CPU: u64 = SECOND / 100;
+const REAL_READ: u64 = 64 * 1024;
+const REAL_WRITTEN: u64 = 1024;
+const SECOND: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Watch {
+    /// While the peer is Starting, this is when that began.
+    pub last_progress: u64,
+    /// The last life that was not progress.
+    pub other_life: u64,
+    /// When it was last pinged or sampled.
+    pub asked_at: u64,
+    /// Its silence is not held against it before this, so that it has time to answer.
+    pub answer_by: u64,
+    pub usage: u64,
+    pub ping: u32,
+    pub ping_outstanding: bool,
+    pub announced: bool,
+    pub started: bool,
+    pub idle: bool,
+}
+
+impl Watch {
+    pub fn new(announced: bool) -> Self {
+        Self {
+            last_progress: 0,
+            other_life: 0,
+            asked_at: 0,
+            answer_by: 0,
+            usage: 0,
+            ping: 0,
+            ping_outstanding: false,
+            announced,
+            started: false,
+            idle: false,
+        }
+    }
+
+    pub fn last_life(&self) -> u64 {
+        self.other_life.max(self.last_progress)
+    }
+
+    fn asked_since_life(&self) -> bool {
+        self.asked_at > self.last_life()
+    }
+}
+
+/// What only a quiet peer, or one that speaks sd_notify, has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Excuses {
+    /// When its declared wait ends, or zero.
+    pub wait_until: u64,
+    /// When it first declared a wait since its last progress. Renewals are capped from here.
+    pub waiting_since: Option<u64>,
+    /// Whether its tree has been sampled in this quiet spell.
+    pub sampling: bool,
+    /// The sample that the next one is compared with, and its time.
+    pub baseline: Option<(u64, Sample)>,
+    /// The watchdog period that it set for itself.
+    pub watchdog: Option<u64>,
+    pub last_heartbeat: u64,
+    pub triggered: bool,
+    pub stopping_since: Option<u64>,
+}
+
+impl Excuses {
+    pub const NONE: Self = Self {
+        wait_until: 0,
+        waiting_since: None,
+        sampling: false,
+        baseline: None,
+        watchdog: None,
+        last_heartbeat: 0,
+        triggered: false,
+        stopping_since: None,
+    };
+
+    fn end_sampling(&mut self) {
+        (self.sampling, self.baseline) = (false, None);
+    }
+}
+
+/// What the peer says and does.
+impl Peer {
+    pub(super) fn announce(&mut self, now: u64) {
+        if self.watch.announced {
+            return self.life(now);
+        }
+        self.watch.announced = true;
+        self.progress(now);
+        if self.kind.notifies() {
+            self.rare_mut().excuses.last_heartbeat = now;
+        }
+    }
+
+    pub(super) fn start(&mut self, now: u64) {
+        if !core::mem::replace(&mut self.watch.started, true) {
+            self.announce(now);
+            self.progress(now);
+        }
+    }
+
+    pub(super) fn progress(&mut self, now: u64) {
+        if self.watch.announced {
+            self.watch.idle = false;
+            self.amend(|excuses| excuses.wait_until = 0);
+        }
+        self.output(now);
+    }
+
+    pub(super) fn output(&mut self, now: u64) {
+        if !self.watch.announced || self.watch.idle {
+            return self.life(now);
+        }
+        self.watch.last_progress = now;
+        self.amend(|excuses| {
+            excuses.end_sampling();
+            excuses.waiting_since = None;
+            if excuses.wait_until <= now {
+                excuses.wait_until = 0;
+            }
+        });
+    }
+
+    pub(super) fn usage(&mut self, count: u64, now: u64) {
+        if core::mem::replace(&mut self.watch.usage, count) == count {
+            self.life(now);
+        } else {
+            self.progress(now);
+        }
+    }
+
+    pub(super) fn life(&mut self, now: u64) {
+        self.watch.other_life = now;
+    }
+
+    pub(super) fn pong(&mut self, number: u32, now: u64) {
+        if self.watch.ping_outstanding && number == self.watch.ping {
+            self.watch.ping_outstanding = false;
+            self.life(now);
+            self.amend(Excuses::end_sampling);
+        }
+    }
+
+    pub(super) fn sample(&mut self, sample: Sample, now: u64) {
+        let interval = self.silence().ping_interval;
+        if let Some((since, earlier)) = self.rare().excuses.baseline {
+            // Over a short window one twitch of a poller would look like work.
+            if is_real_use(earlier, sample, interval.max(now - since)) {
+                self.life(now);
+            } else if now - since < interval {
+                return;
+            }
+        }
+        self.rare_mut().excuses.baseline = Some((now, sample));
+    }
+
+    pub(super) fn idle(&mut self, now: u64) {
+        self.watch.idle = self.watch.announced;
+        self.life(now);
+    }
+
+    pub(super) fn work(&mut self, now: u64) {
+        // Work for a peer that has some already must not excuse its being stuck on that.
+        if self.watch.idle {
+            self.progress(now);
+        }
+    }
+
+    pub(super) fn wait(&mut self, span: u64, now: u64) {
+        self.life(now);
+        // A peer that owes no progress could never earn a fresh cap, so each wait has its own.
+        let renewable = self.watch.announced
+            && self.progress_due() == NEVER
+            && self.rare().excuses.stopping_since.is_none();
+        let cap = self.silence().wait_cap;
+        let excuses = &mut self.rare_mut().excuses;
+        let since = if renewable { now } else { *excuses.waiting_since.get_or_insert(now) };
+        excuses.wait_until = now.saturating_add(span).min(since.saturating_add(cap));
+    }
+
+    pub(super) fn extend_wait(&mut self, span: u64, now: u64) {
+        self.wait(span.max(self.rare().excuses.wait_until.saturating_sub(now)), now);
+    }
+
+    pub(super) fn heartbeat(&mut self, now: u64) {
+        self.life(now);
+        let excuses = &mut self.rare_mut().excuses;
+        excuses.last_heartbeat = now;
+        // A trigger stands until it has been reported, whatever follows it.
+        if self.health == Health::Stuck {
+            self.rare_mut().excuses.triggered = false;
+        }
+    }
+
+    pub(super) fn set_watchdog(&mut self, period: u64, now: u64) {
+        self.heartbeat(now);
+        self.rare_mut().excuses.watchdog = Some(if period == 0 { NEVER } else { period });
+    }
+
+    pub(super) fn reload(&mut self, now: u64) {
+        if self.watch.announced {
+            self.progress(now);
+            self.watch.announced = false;
+        }
+    }
+
+    pub(super) fn stopping(&mut self, now: u64) {
+        self.life(now);
+        self.rare_mut().excuses.stopping_since.get_or_insert(now);
+    }
+
+    /// Changes the excuses, if there are any.
+    fn amend(&mut self, change: impl FnOnce(&mut Excuses)) {
+        if let Some(rare) = &mut self.rare {
+            change(&mut rare.excuses);
+        }
+    }
+}
+
+/// What follows from it.
+impl Peer {
+    /// Moves between the states that are no conviction, and out of Stuck when that is over.
+    pub(super) fn reassess(&mut self, turn: &mut Turn<'_>) {
+        let now = self.own_time(turn.now);
+        let (health, limit) = match self.health {
+            Health::DeadlineExceeded => return,
+            Health::Stuck if self.rare().excuses.triggered || reached(self.overdue().0, now) => {
+                return;
+            }
+            _ if !self.watch.announced => (Health::Starting, None),
+            _ if self.watch.idle => (Health::Idle, None),
+            _ if reached(self.busy_from(), now) => (Health::Busy, Some(Limit::ProgressTimeout)),
+            _ => (Health::Healthy, None),
+        };
+        self.judge(health, limit, turn);
+    }
+
+    pub(super) fn next_busy(&self) -> u64 {
+        if self.health == Health::Healthy { self.busy_from() } else { NEVER }
+    }
+
+    /// Asking starts one pong timeout before life is needed, and repeats each ping interval.
+    pub(super) fn next_ask(&self) -> u64 {
+        let can_ping = self.kind.has_channel() && !self.watch.ping_outstanding;
+        let needed = self.life_needed_from();
+        if needed == NEVER || !(can_ping || self.kind.is_sampled()) {
+            return NEVER;
+        }
+        let silence = self.silence();
+        let last = self.watch.last_life().max(self.watch.asked_at);
+        last.saturating_add(silence.ping_interval).max(needed.saturating_sub(silence.pong))
+    }
+
+    /// Pings or samples if it is time to, and says whether it sampled.
+    pub(super) fn ask_if_due(&mut self, turn: &mut Turn<'_>) -> bool {
+        if !reached(self.when_own(self.next_ask(), turn.now), turn.now.real) {
+            return false;
+        }
+        let now = self.own_time(turn.now);
+        let interval = self.silence().ping_interval;
+        if !self.watch.asked_since_life() {
+            let time_to_answer = self.silence().pong.saturating_sub(interval).max(interval);
+            self.watch.answer_by = now.saturating_add(time_to_answer);
+        }
+        self.watch.asked_at = now;
+        // A pong is cheaper than a sample, so the tree is read only once a ping goes unanswered.
+        if self.kind.has_channel() && !self.watch.ping_outstanding {
+            self.watch.ping = self.watch.ping.wrapping_add(1);
+            self.watch.ping_outstanding = true;
+            turn.emit(Command::Ping(self.watch.ping));
+            return false;
+        }
+        // The first sample is only a baseline: there must be time to compare another with it.
+        if !core::mem::replace(&mut self.rare_mut().excuses.sampling, true) {
+            self.watch.answer_by = self.watch.answer_by.max(now.saturating_add(interval / 2));
+        }
+        turn.emit(Command::Sample);
+        true
+    }
+
+    pub(super) fn stuck_charge(&self, now: Now) -> (u64, Charge) {
+        if self.rare().excuses.triggered {
+            return (now.real, Charge::Stuck(Limit::Watchdog));
+        }
+        let (due, limit) = self.overdue();
+        (self.when_own(due, now), Charge::Stuck(limit))
+    }
+
+    pub(super) fn shortest_silence(&self) -> u64 {
+        if self.starting_since().is_some() {
+            return self.silence().startup;
+        }
+        match self.life_needed_from() {
+            NEVER => self.watchdog_period(),
+            _ => self.watchdog_period().min(self.policy.life_window(self.kind)),
+        }
+    }
+
+    /// When the peer is Stuck if it does nothing more, and by which limit.
+    fn overdue(&self) -> (u64, Limit) {
+        let (silence, excuses) = (self.silence(), &self.rare().excuses);
+        let (due, limit) = if let Some(since) = self.starting_since() {
+            (since.saturating_add(silence.startup), Limit::StartupTimeout)
+        } else {
+            let watchdog = excuses.last_heartbeat.saturating_add(self.watchdog_period());
+            let busy = match self.watch.idle {
+                true => NEVER,
+                false => self.watch.last_progress.saturating_add(silence.busy),
+            };
+            let mut first = self.silent_from();
+            for other in [(watchdog, Limit::Watchdog), (busy, Limit::BusyLimit)] {
+                if other.0 < first.0 {
+                    first = other;
+                }
+            }
+            first
+        };
+        (due.max(excuses.wait_until), limit)
+    }
+
+    /// When it has gone without both progress and life for too long.
+    fn silent_from(&self) -> (u64, Limit) {
+        let needed = self.life_needed_from();
+        let lifeless = self.watch.last_life().saturating_add(self.policy.life_window(self.kind));
+        let asked = match self.next_ask() {
+            // A peer that was not asked is never blamed for not answering.
+            ask if ask != NEVER && !self.watch.asked_since_life() => ask,
+            _ => self.watch.answer_by,
+        };
+        let can_be_asked = self.kind.has_channel() || self.kind.is_sampled();
+        let by_pong = can_be_asked && (lifeless > needed || self.progress_due() == NEVER);
+        let limit = if by_pong { Limit::PongTimeout } else { Limit::ProgressTimeout };
+        (needed.max(lifeless).max(asked), limit)
+    }
+
+    /// From when the peer must have shown recent life.
+    fn life_needed_from(&self) -> u64 {
+        let needed = match self.progress_due() {
+            _ if self.starting_since().is_some() => NEVER,
+            NEVER if self.kind.has_channel() => 0,
+            due => due,
+        };
+        needed.max(self.rare().excuses.wait_until)
+    }
+
+    fn progress_due(&self) -> u64 {
+        match self.watch.idle {
+            true => NEVER,
+            false => self.watch.last_progress.saturating_add(self.silence().progress),
+        }
+    }
+
+    /// It is Busy from its progress timeout on, if life or a declared wait reaches past that.
+    fn busy_from(&self) -> u64 {
+        let due = self.progress_due();
+        let alive_until = self.watch.other_life.saturating_add(self.policy.life_window(self.kind));
+        if alive_until.max(self.rare().excuses.wait_until) > due { due } else { NEVER }
+    }
+
+    /// When it began to start, reload or stop, during which only the startup timeout applies.
+    fn starting_since(&self) -> Option<u64> {
+        let starting = (!self.watch.announced).then_some(self.watch.last_progress);
+        self.rare().excuses.stopping_since.or(starting)
+    }
+
+    fn watchdog_period(&self) -> u64 {
+        match self.kind.notifies() {
+            true => self.rare().excuses.watchdog.unwrap_or(self.settings().watchdog),
+            false => NEVER,
+        }
+    }
+}
+
+fn is_real_use(earlier: Sample, later: Sample, window: u64) -> bool {
+    let at_least = |used: u64, each_second: u64| {
+        u128::from(used) * u128::from(SECOND) >= u128::from(each_second) * u128::from(window)
+    };
+    at_least(nanos(later.cpu.saturating_sub(earlier.cpu)), REAL_CPU)
+        || at_least(later.read.saturating_sub(earlier.read), REAL_READ)
+        || at_least(later.written.saturating_sub(earlier.written), REAL_WRITTEN)
+}

@@ -1,0 +1,113 @@
+//! Validated, frozen settings that peers share.
+
+mod builder;
+
+use alloc::sync::Arc;
+use core::time::Duration;
+
+pub use builder::{PolicyBuilder, PolicyError};
+
+use crate::time::NEVER;
+use crate::{Limit, PeerKind, Step};
+
+/// The limits that a peer is held to, and how it is removed. Clones share one allocation.
+///
+/// ```
+/// use std::time::Duration;
+/// use unwedge_core::{Limit, PeerKind, Policy};
+///
+/// let two = Duration::from_secs(2);
+/// let policy = Policy::builder().progress_timeout(two).build()?;
+/// // The default pong timeout gave way.
+/// assert_eq!(policy.limit(Limit::PongTimeout, PeerKind::worker()), Some(two));
+/// # Ok::<(), unwedge_core::PolicyError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Policy(pub(crate) Arc<Settings>);
+
+impl Policy {
+    /// A builder in which every setting has its default.
+    pub fn builder() -> PolicyBuilder {
+        PolicyBuilder::default()
+    }
+
+    /// A builder with the values that this policy was given explicitly.
+    pub fn to_builder(&self) -> PolicyBuilder {
+        self.0.given.clone()
+    }
+
+    /// The value that `limit` has for a peer of this kind, or `None` if it is off.
+    pub fn limit(&self, limit: Limit, kind: PeerKind) -> Option<Duration> {
+        let (settings, silence) = (&*self.0, self.silence(kind));
+        let nanos = match limit {
+            Limit::Deadline => settings.deadline,
+            Limit::ProgressTimeout => silence.progress,
+            Limit::PongTimeout => self.life_window(kind),
+            Limit::BusyLimit => silence.busy,
+            Limit::StartupTimeout => silence.startup,
+            Limit::WaitCap => silence.wait_cap,
+            Limit::Watchdog => settings.watchdog,
+            Limit::ConsumerTimeout => settings.consumer_timeout,
+            Limit::DumpWait => settings.dump_wait,
+            Limit::CancelGrace => settings.cancel_grace,
+            Limit::Grace => settings.grace,
+            Limit::KillWait => settings.kill_wait,
+        };
+        (nanos != NEVER).then(|| Duration::from_nanos(nanos))
+    }
+
+    /// Whether verdicts are reported and not acted on.
+    pub fn is_observe_only(&self) -> bool {
+        self.0.observe_only
+    }
+
+    /// Whether what a child leaves behind, when it exits by itself, is left alone.
+    pub fn keeps_leftovers(&self) -> bool {
+        self.0.keep_leftovers || self.0.observe_only
+    }
+
+    pub(crate) fn silence(&self, kind: PeerKind) -> &Silence {
+        if kind.is_stream() { &self.0.streams } else { &self.0.others }
+    }
+
+    /// How recent life must be. A peer that cannot be asked shows life at a pace of its own.
+    pub(crate) fn life_window(&self, kind: PeerKind) -> u64 {
+        let silence = self.silence(kind);
+        if kind.has_channel() || kind.is_sampled() { silence.pong } else { silence.progress }
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self::builder().resolve()
+    }
+}
+
+/// Every setting, in nanoseconds, with [`NEVER`] for off.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Settings {
+    pub given: PolicyBuilder,
+    pub streams: Silence,
+    pub others: Silence,
+    pub deadline: u64,
+    pub watchdog: u64,
+    pub consumer_timeout: u64,
+    pub dump_wait: u64,
+    pub cancel_grace: u64,
+    pub grace: u64,
+    pub kill_wait: u64,
+    pub first_step: Step,
+    pub observe_only: bool,
+    pub keep_leftovers: bool,
+}
+
+/// The limits that derive from the progress timeout, whose default is longer for streams.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Silence {
+    pub progress: u64,
+    pub pong: u64,
+    pub busy: u64,
+    pub startup: u64,
+    pub wait_cap: u64,
+    pub ping_interval: u64,
+}

@@ -1,0 +1,283 @@
+//! Many peers, one clock and one wheel.
+
+use alloc::collections::VecDeque;
+use alloc::vec::Vec;
+use core::fmt;
+use core::time::Duration;
+
+use crate::clock::{Clock, Now, Stride};
+use crate::ladder::Drain;
+use crate::peer::{Next, Peer, Turn};
+use crate::time::{NEVER, nanos, reached};
+use crate::wheel::Wheel;
+use crate::{Command, Health, Input, PeerKind, Policy, Step, Time};
+
+/// Decides the health and the fate of any number of peers.
+///
+/// Tell it what happens with [`handle`](Self::handle) and [`handle_timeout`](Self::handle_timeout),
+/// carry out what [`poll_command`](Self::poll_command) returns, and sleep no later than
+/// [`poll_timeout`](Self::poll_timeout). Calls may come in any order, and a stale id is harmless.
+/// Its commands depend only on the calls that pass a time, so a record of those replays exactly.
+#[derive(Clone)]
+pub struct Supervisor {
+    pub(crate) clock: Clock,
+    pub(crate) slots: Vec<Slot>,
+    /// Vacant slots, the next to be used last.
+    pub(crate) vacant: Vec<u32>,
+    pub(crate) drain: Option<Drain>,
+    pub(crate) commands: VecDeque<(PeerId, Command)>,
+    peers: usize,
+    wheel: Wheel,
+    expired: Vec<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Slot {
+    pub generation: u32,
+    pub peer: Option<Peer>,
+}
+
+/// Names one peer of one [`Supervisor`]. It is never given to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PeerId {
+    pub(crate) index: u32,
+    pub(crate) generation: u32,
+}
+
+impl PeerId {
+    /// A small number that no other current peer has, for keeping your own state in a `Vec`.
+    /// A later peer may get it again.
+    pub const fn index(self) -> usize {
+        self.index as usize
+    }
+}
+
+impl fmt::Display for PeerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.index, self.generation)
+    }
+}
+
+/// Why a peer could not be added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AddError {
+    /// [`Supervisor::drain`] has been called.
+    #[error("the supervisor is draining and takes no new peers")]
+    Draining,
+    /// Every id is in use.
+    #[error("the supervisor has no peer ids left")]
+    Full,
+}
+
+impl Supervisor {
+    /// A supervisor with no peers.
+    pub fn new() -> Self {
+        Self::starting_at(Now { real: 0, unobserved: 0 })
+    }
+
+    pub(crate) fn starting_at(now: Now) -> Self {
+        Self {
+            clock: Clock::new(now),
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            drain: None,
+            commands: VecDeque::new(),
+            peers: 0,
+            wheel: Wheel::new(),
+            expired: Vec::new(),
+        }
+    }
+
+    /// Starts to watch a peer. Its first command is a verdict of Starting or Healthy.
+    ///
+    /// # Errors
+    /// If the supervisor is draining.
+    pub fn add(&mut self, now: Time, policy: &Policy, kind: PeerKind) -> Result<PeerId, AddError> {
+        let now = self.clock.advance(now.as_nanos());
+        if self.drain.is_some() {
+            return Err(AddError::Draining);
+        }
+        let index = match self.vacant.pop() {
+            Some(index) => index,
+            None => {
+                let index = u32::try_from(self.slots.len()).ok().filter(|&index| index < u32::MAX);
+                let index = index.ok_or(AddError::Full)?;
+                self.slots.push(Slot { generation: 0, peer: None });
+                index
+            }
+        };
+        let id = PeerId { index, generation: self.slots[index as usize].generation };
+        let mut turn = Turn { now, drain: Drain::NONE, id, commands: &mut self.commands };
+        let peer = Peer::new(policy.clone(), kind, &mut turn);
+        self.install(index, peer);
+        Ok(id)
+    }
+
+    /// Takes in a fact or a request about one peer.
+    #[inline]
+    pub fn handle(&mut self, now: Time, id: PeerId, input: Input) {
+        let now = self.clock.advance(now.as_nanos());
+        let Some(Slot { generation, peer: Some(peer) }) = self.slots.get_mut(id.index()) else {
+            return;
+        };
+        if *generation != id.generation {
+            return;
+        }
+        if !(matches!(input, Input::Progress | Input::Output) && peer.stamp(now)) {
+            self.handle_in_full(id.index, input);
+        }
+    }
+
+    /// Does whatever has fallen due. Calling it early, or often, is harmless and cheap.
+    #[inline]
+    pub fn handle_timeout(&mut self, now: Time) {
+        let now = self.clock.advance(now.as_nanos());
+        if reached(self.wheel.earliest(), now.real) {
+            self.review_expired(now);
+        }
+    }
+
+    /// Stops every peer and refuses new ones.
+    ///
+    /// Each ladder runs at its own pace, but reaches Terminate within half of `within` and Kill
+    /// within all of it. The kill wait comes on top. A later call can only shorten this.
+    pub fn drain(&mut self, now: Time, within: Duration) {
+        let drain = Drain::within(self.clock.advance(now.as_nanos()), nanos(within));
+        self.drain = Some(drain.sooner(self.drain.unwrap_or(Drain::NONE)));
+        for index in 0..self.slots.len() as u32 {
+            self.take_turn(index, |peer, turn| peer.stop(Step::Cancel, turn));
+        }
+    }
+
+    /// The next thing to do or to report.
+    #[inline]
+    pub fn poll_command(&mut self) -> Option<(PeerId, Command)> {
+        self.commands.pop_front()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout) next. It may be now.
+    ///
+    /// This is often sooner than anything is due: a wake-up that comes late is how the supervisor
+    /// learns that it was away, and that it must not blame its peers for the gap.
+    #[inline]
+    pub fn poll_timeout(&self) -> Option<Time> {
+        let next = self.wheel.earliest().min(self.clock.check_in());
+        (next != NEVER).then_some(Time::from_nanos(next))
+    }
+
+    /// A peer's health, or `None` once it has had its outcome.
+    pub fn health(&self, id: PeerId) -> Option<Health> {
+        let slot = self.slots.get(id.index()).filter(|slot| slot.generation == id.generation)?;
+        slot.peer.as_ref().map(|peer| peer.health)
+    }
+
+    /// How many peers have not had their outcome.
+    pub fn len(&self) -> usize {
+        self.peers
+    }
+
+    /// Whether every peer has had its outcome.
+    pub fn is_empty(&self) -> bool {
+        self.peers == 0
+    }
+
+    /// Whether [`drain`](Self::drain) has been called.
+    pub fn is_draining(&self) -> bool {
+        self.drain.is_some()
+    }
+
+    /// Puts a peer into a vacant slot, and gives it its timer and its stride.
+    pub(crate) fn install(&mut self, index: u32, mut peer: Peer) {
+        peer.stride = Stride::UNBOUNDED;
+        self.slots[index as usize].peer = Some(peer);
+        self.peers += 1;
+        self.take_turn(index, |_, _| {});
+    }
+
+    fn handle_in_full(&mut self, index: u32, input: Input) {
+        self.take_turn(index, |peer, turn| peer.handle(input, turn));
+    }
+
+    fn review_expired(&mut self, now: Now) {
+        let mut expired = core::mem::take(&mut self.expired);
+        self.wheel.expire(now.real, &mut expired);
+        // The order of commands must not depend on how the wheel happens to be filed.
+        expired.sort_unstable();
+        for index in expired.drain(..) {
+            self.take_turn(index, Peer::review);
+        }
+        self.expired = expired;
+    }
+
+    fn take_turn(&mut self, index: u32, act: impl FnOnce(&mut Peer, &mut Turn<'_>)) {
+        let slot = &mut self.slots[index as usize];
+        let Some(peer) = &mut slot.peer else { return };
+        let id = PeerId { index, generation: slot.generation };
+        let (now, drain) = (self.clock.now(), self.drain.unwrap_or(Drain::NONE));
+        let mut turn = Turn { now, drain, id, commands: &mut self.commands };
+        act(peer, &mut turn);
+        match peer.conclude(&mut turn) {
+            Next::Review(due) => {
+                let stride = Stride::for_limit(peer.shortest_limit());
+                self.clock.swap(core::mem::replace(&mut peer.stride, stride), stride);
+                self.wheel.expire_by(index, due.max(now.real));
+            }
+            Next::Outcome(outcome) => {
+                self.commands.push_back((id, Command::Outcome(outcome)));
+                self.clock.swap(peer.stride, Stride::UNBOUNDED);
+                self.wheel.cancel(index);
+                self.peers -= 1;
+                slot.peer = None;
+                // A slot whose generations are spent is retired, so that no id comes round again.
+                if let Some(generation) = slot.generation.checked_add(1) {
+                    slot.generation = generation;
+                    self.vacant.push(index);
+                }
+            }
+        }
+    }
+}
+
+impl Default for Supervisor {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Supervisor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Supervisor")
+            .field("peers", &self.peers)
+            .field("draining", &self.is_draining())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_healthy_peer_and_its_timer_fit_in_128_bytes() {
+        let mut supervisor = Supervisor::new();
+        let id = supervisor.add(Time::ZERO, &Policy::default(), PeerKind::worker()).unwrap();
+        let inputs = [Input::Ready, Input::Pause, Input::Resume, Input::Wait(Duration::MAX)];
+        for input in inputs.into_iter().chain([Input::Progress]) {
+            supervisor.handle(Time::from_nanos(1), id, input);
+        }
+        assert_eq!(supervisor.slots[0].peer.as_ref().unwrap().rare, None);
+        assert!(size_of::<Slot>() + size_of::<crate::wheel::Entry>() <= 128);
+    }
+
+    #[test]
+    fn a_slot_whose_generations_are_spent_is_not_used_again() {
+        let mut supervisor = Supervisor::new();
+        supervisor.slots.push(Slot { generation: u32::MAX, peer: None });
+        supervisor.vacant.push(0);
+        let last = supervisor.add(Time::ZERO, &Policy::default(), PeerKind::stream()).unwrap();
+        supervisor.handle(Time::ZERO, last, Input::Gone);
+        let next = supervisor.add(Time::ZERO, &Policy::default(), PeerKind::stream()).unwrap();
+        assert_eq!((last.index(), next.index()), (0, 1));
+    }
+}
