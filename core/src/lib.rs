@@ -34,6 +34,7 @@
 
 extern crate alloc;
 
+pub mod stream;
 pub mod wire;
 
 mod classify;

@@ -1,0 +1,24 @@
+//! Model streams: telling a keep-alive from progress, and a finished answer from a cut one.
+//!
+//! A [`Judge`] reads the bytes of a response body in some [`Dialect`] and says what they prove.
+
+mod dialect;
+mod failure;
+mod framing;
+mod json;
+mod judge;
+mod probe;
+
+pub use dialect::{BuiltIn, Dialect, Event, Meaning, UnknownDialect};
+pub use judge::Judge;
+pub use probe::{Answer, Finding, PendingAnswer, ProviderHealth, ProviderProbe, Target};
+
+/// The default size past which an event is skipped unread, and so counts only as life.
+///
+/// An inline image reaches tens of MiB, and a closing event may repeat several.
+pub const MAX_EVENT_SIZE: usize = 128 << 20;
+
+/// The depth of JSON past which the built-in dialects count an event only as life.
+///
+/// The deepest real events echo the schemas of the caller's tools, which take some dozens.
+pub const MAX_NESTING: usize = 256;

@@ -1,0 +1,188 @@
+//! After a stall: was it this request, or is the model gone?
+//!
+//! The answer fails closed. Only a clean answer about exactly the target that was asked for says
+//! anything of the provider's health.
+
+use alloc::boxed::Box;
+use alloc::string::String;
+use core::fmt;
+use core::pin::Pin;
+use core::time::Duration;
+
+/// The answer to a probe that is under way. Dropping it abandons the probe.
+pub type PendingAnswer = Pin<Box<dyn Future<Output = Answer> + Send>>;
+
+/// Asks a provider whether it serves a model. `unwedge-probes` has those for the usual APIs.
+pub trait ProviderProbe: Send + Sync + 'static {
+    /// What it asks about.
+    fn target(&self) -> Target;
+
+    /// Asks once. The caller stops waiting after `timeout`.
+    fn ask(&self, timeout: Duration) -> PendingAnswer;
+}
+
+/// A model, the adapter that reaches it, and perhaps the one instance that serves it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    adapter: String,
+    instance: Option<String>,
+    model: String,
+}
+
+impl Target {
+    /// `model`, on any instance of `adapter`.
+    pub fn new(adapter: impl Into<String>, model: impl Into<String>) -> Self {
+        Self {
+            adapter: adapter.into(),
+            instance: None,
+            model: model.into(),
+        }
+    }
+
+    /// Pins one instance. An empty name pins none.
+    #[must_use]
+    pub fn on_instance(mut self, instance: impl Into<String>) -> Self {
+        self.instance = Some(instance.into()).filter(|name| !name.is_empty());
+        self
+    }
+
+    /// The adapter's name, such as `openai`.
+    pub fn adapter(&self) -> &str {
+        &self.adapter
+    }
+
+    /// The pinned instance.
+    pub fn instance(&self) -> Option<&str> {
+        self.instance.as_deref()
+    }
+
+    /// The model, spelt as in the request.
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// What `answer` proves about this target.
+    ///
+    /// An error outranks everything else in it. Then its adapter and model must be non-empty and
+    /// equal to ours, byte for byte, and so must its instance if we pinned one.
+    pub fn classify(&self, answer: &Answer) -> Finding {
+        let same = |ours: &str, theirs: &str| !ours.is_empty() && ours == theirs;
+        let about = &answer.target;
+        if answer.error.is_some() {
+            Finding::Error
+        } else if same(&self.adapter, &about.adapter)
+            && same(&self.model, &about.model)
+            && (self.instance.is_none() || self.instance == about.instance)
+        {
+            answer.status
+        } else {
+            Finding::IdentityMismatch
+        }
+    }
+}
+
+/// What a probe reports, before it is checked by [`Target::classify`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Answer {
+    target: Target,
+    status: Finding,
+    error: Option<String>,
+}
+
+impl Answer {
+    /// An answer about `target`. A probe resolves aliases and spelling itself, and names the
+    /// model as it was asked for.
+    pub fn new(target: Target, status: Finding) -> Self {
+        Self {
+            target,
+            status,
+            error: None,
+        }
+    }
+
+    /// Adds what went wrong. It reaches logs and reports, so it must hold no secret.
+    #[must_use]
+    pub fn with_error(mut self, error: impl fmt::Display) -> Self {
+        self.error = Some(alloc::format!("{error}"));
+        self
+    }
+
+    /// What it is about.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// What went wrong, if anything did.
+    pub fn error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
+}
+
+/// What a probe found. It displays as its name in snake case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Finding {
+    /// The provider says that it serves the model.
+    Available,
+    /// The provider says that it does not.
+    Unavailable,
+    /// No answer came in time.
+    Timeout,
+    /// The probe failed.
+    Error,
+    /// The provider has no way to be asked.
+    Unsupported,
+    /// The provider's answer proves nothing either way.
+    Unknown,
+    /// The answer was about something else.
+    IdentityMismatch,
+}
+
+impl Finding {
+    /// What this says about the provider of a stalled stream.
+    pub const fn health(self) -> ProviderHealth {
+        match self {
+            Self::Available => ProviderHealth::RequestStalled,
+            Self::Unavailable => ProviderHealth::ProviderUnhealthy,
+            _ => ProviderHealth::HealthUnknown,
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Available => "available",
+            Self::Unavailable => "unavailable",
+            Self::Timeout => "timeout",
+            Self::Error => "error",
+            Self::Unsupported => "unsupported",
+            Self::Unknown => "unknown",
+            Self::IdentityMismatch => "identity_mismatch",
+        })
+    }
+}
+
+/// Where the fault of a stall lies. It displays as its name in snake case.
+///
+/// This is evidence only. None of these says that the request is safe to send again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ProviderHealth {
+    /// The model is there, so the fault is with this request.
+    RequestStalled,
+    /// The model is not there.
+    ProviderUnhealthy,
+    /// Nothing was proved.
+    HealthUnknown,
+}
+
+impl fmt::Display for ProviderHealth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::RequestStalled => "request_stalled",
+            Self::ProviderUnhealthy => "provider_unhealthy",
+            Self::HealthUnknown => "health_unknown",
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! Completed, failed or truncated.
+
+use unwedge_core::Ending::{self, Completed, Failed, Truncated};
+use unwedge_core::Input;
+use unwedge_core::stream::BuiltIn::{self, *};
+use unwedge_core::stream::Judge;
+
+use crate::reading::{DELTAS, at_every_split, body};
+
+#[track_caller]
+fn assert_ends(dialect: BuiltIn, body: &str, ending: Ending) {
+    for reader in [dialect, Auto] {
+        assert_eq!(
+            at_every_split(reader, body).ending,
+            ending,
+            "{reader}: {body}"
+        );
+    }
+}
+
+#[test]
+fn s4_a_clean_close_in_mid_answer_is_truncated() {
+    for (dialect, delta) in DELTAS {
+        assert_ends(dialect, &body(dialect, &[delta]), Truncated);
+        assert_ends(dialect, "", Truncated);
+    }
+}
+
+#[test]
+fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
+    let errors = [
+        (
+            OpenAiChat,
+            "data: {\"error\":{\"message\":\"b\\u0075sy\"},\"choices\":[]}\n\n",
+        ),
+        (
+            OpenAiChat,
+            "data: {\"object\":\"error\",\"message\":\"busy\"}\n\n",
+        ),
+        (
+            OpenAiChat,
+            "data: {\"choices\":[{\"error\":{\"message\":\"busy\"}}]}\n\n",
+        ),
+        (OpenAiChat, "error: {\"code\":500,\"message\":\"busy\"}\n\n"),
+        (OpenAiChat, "event: error\ndata: busy\n\n"),
+        (
+            OpenAiResponses,
+            "data: {\"type\":\"error\",\"message\":\"busy\"}\n\n",
+        ),
+        (
+            OpenAiResponses,
+            "data: {\"type\":\"response.failed\",\"response\":{\"error\":{\"message\":\"busy\"}}}\n\n",
+        ),
+        (
+            Anthropic,
+            "event: error\ndata: {\"type\":\"error\",\"error\":{\"message\":\"busy\"}}\n\n",
+        ),
+        (Ollama, "{\"error\":\"busy\"}\n"),
+        (Ollama, "{\"error\":\"busy\",\"done\":true}\n"),
+        (
+            Gemini,
+            "{\n  \"error\": {\n    \"code\": 503,\n    \"message\": \"busy\"\n  }\n}\n",
+        ),
+    ];
+    for (dialect, error) in errors {
+        let (_, delta) = DELTAS.into_iter().find(|(d, _)| *d == dialect).unwrap();
+        for before in [String::new(), body(dialect, &[delta])] {
+            for reader in [dialect, Auto] {
+                let reading = at_every_split(reader, format!("{before}{error}data: [DONE]\n\n"));
+                assert_eq!(reading.ending, Failed, "{reader}: {error}");
+                assert_eq!(
+                    reading.message.as_deref(),
+                    Some("busy"),
+                    "{reader}: {error}"
+                );
+                assert_eq!(reading.had_content, !before.is_empty());
+                assert!(reading.terminal);
+            }
+        }
+    }
+}
+
+#[test]
+fn s6_a_terminal_event_ends_the_stream_without_a_close() {
+    let terminals = [
+        (OpenAiChat, "[DONE]"),
+        (
+            OpenAiResponses,
+            r#"{"type":"response.completed","response":{"error":null}}"#,
+        ),
+        (OpenAiResponses, r#"{"type":"response.incomplete"}"#),
+        (Anthropic, r#"{"type":"message_stop"}"#),
+        (Ollama, r#"{"response":"","done":true}"#),
+        (Sse, "[DONE]"),
+    ];
+    for (dialect, terminal) in terminals {
+        let mut judge = Judge::new(dialect);
+        let proof = judge.feed(body(dialect, &[terminal, r#"{"error":"late"}"#]).as_bytes());
+        assert_eq!(proof, Some(Input::End(Completed)), "{terminal}");
+        assert_eq!(judge.feed(b"data: more\n\n"), None);
+        assert_eq!((judge.finish(), judge.message()), (Completed, None));
+    }
+}
+
+#[test]
+fn a_plain_json_error_body_fails_in_every_dialect() {
+    let bodies = [
+        r#"{"error":{"message":"no key","type":"auth"}}"#,
+        r#"{"error":"no key"}"#,
+        r#"{"object":"error","message":"no key"}"#,
+        r#"{"detail":"no key"}"#,
+        "{\"message\":\"no key\"}\n",
+        "[{\n  \"error\": {\n    \"message\": \"no key\"\n  }\n}\n]",
+    ];
+    for &dialect in BuiltIn::ALL {
+        for body in bodies {
+            let reading = at_every_split(dialect, body);
+            assert_eq!(reading.ending, Failed, "{dialect}: {body}");
+            assert_eq!(
+                (reading.message.as_deref(), reading.had_content),
+                (Some("no key"), false)
+            );
+        }
+    }
+}
+
+#[test]
+fn an_unmarked_message_is_an_error_only_as_the_whole_body() {
+    let body = "{\"message\":\"queued\"}\n{\"response\":\"Hi\",\"done\":false}\n";
+    assert_ends(Ollama, body, Truncated);
+}
+
+#[test]
+fn a_finish_reason_and_a_close_complete_only_when_every_choice_has_one() {
+    let choice = |index: u32, rest: &str| format!(r#"{{"choices":[{{"index":{index},{rest}}}]}}"#);
+    let [text0, text1] = [0, 1].map(|index| choice(index, r#""delta":{"content":"a"}"#));
+    let [stop0, stop1] = [0, 1].map(|index| choice(index, r#""finish_reason":"length""#));
+    let usage = r#"{"choices":[],"usage":{"total_tokens":3}}"#;
+    assert_ends(
+        OpenAiChat,
+        &body(OpenAiChat, &[&text0, &stop0, usage]),
+        Completed,
+    );
+    assert_ends(
+        OpenAiChat,
+        &body(OpenAiChat, &[&text0, &text1, &stop0]),
+        Truncated,
+    );
+    assert_ends(
+        OpenAiChat,
+        &body(OpenAiChat, &[&text0, &text1, &stop0, &stop1]),
+        Completed,
+    );
+    assert_ends(OpenAiChat, &body(OpenAiChat, &[&stop0, &text0]), Truncated);
+    let broken = choice(0, r#""finish_reason":"error""#);
+    assert_ends(
+        OpenAiChat,
+        &body(OpenAiChat, &[&text0, &broken, "[DONE]"]),
+        Failed,
+    );
+}
+
+#[test]
+fn gemini_ends_by_a_finish_reason_and_a_close_or_by_a_blocked_prompt() {
+    let last = r#"{"candidates":[{"content":{"parts":[{"text":"."}]},"finishReason":"STOP"}]}"#;
+    assert_ends(Gemini, &body(Gemini, &[DELTAS[4].1, last]), Completed);
+    assert_ends(
+        Gemini,
+        &format!("[{}\n,\r\n{last}\n]", DELTAS[4].1),
+        Completed,
+    );
+    assert_ends(
+        Gemini,
+        &format!("data: {last}\n\ndata: {{\"cand"),
+        Truncated,
+    );
+    let unspecified = last.replace("STOP", "FINISH_REASON_UNSPECIFIED");
+    assert_ends(Gemini, &body(Gemini, &[&unspecified]), Truncated);
+    let blocked = body(Gemini, &[r#"{"promptFeedback":{"blockReason":"SAFETY"}}"#]);
+    let reading = at_every_split(Auto, blocked);
+    assert_eq!(
+        reading.message.as_deref(),
+        Some("the prompt was blocked: SAFETY")
+    );
+}
+
+#[test]
+fn an_answer_that_was_not_streamed_completes() {
+    let chat = r#"{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}"#;
+    assert_ends(OpenAiChat, chat, Completed);
+    assert_ends(
+        OpenAiResponses,
+        r#"{"object":"response","status":"completed"}"#,
+        Completed,
+    );
+    assert_ends(
+        Anthropic,
+        r#"{"type":"message","stop_reason":"end_turn"}"#,
+        Completed,
+    );
+}
+
+#[test]
+fn generic_events_complete_at_a_close_between_them() {
+    for (body, ending) in [
+        ("data: a\n\n", Completed),
+        ("data: a\r\n\r\n: bye", Completed),
+        ("data: a\n\ndata: b\n", Truncated),
+        ("data: a\n\nevent: b\n", Truncated),
+        ("data: a\n\nda", Truncated),
+        (": nothing\n\n", Truncated),
+        ("<html>Bad Gateway</html>\n", Truncated),
+        ("data: a\n\nevent: error\ndata: b\n\n", Failed),
+    ] {
+        assert_eq!(at_every_split(Sse, body).ending, ending, "{body}");
+    }
+    assert_eq!(at_every_split(Auto, "data: a\n\n").ending, Truncated);
+}
+
+#[test]
+fn dialects_parse_from_their_names() {
+    for &dialect in BuiltIn::ALL {
+        assert_eq!(dialect.to_string().parse(), Ok(dialect));
+    }
+    let error = "openai".parse::<BuiltIn>().unwrap_err().to_string();
+    assert!(
+        error.contains("\"openai\"") && error.contains("`openai-chat`"),
+        "{error}"
+    );
+}
