@@ -3,4 +3,4 @@
 #[doc(hidden)]
 pub mod os;
 
-pub use os::now;
+pub use os::{Containment, Hindrance, Keeper, Member, ParseSignalError, Signal, now};

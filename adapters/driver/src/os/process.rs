@@ -2,10 +2,11 @@
 
 use std::fmt::Debug;
 use std::io;
+use std::os::fd::OwnedFd;
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::Bell;
+use super::{Bell, Containment, Hindrance, Member, bequest};
 
 /// A process tree. No method blocks, except [`Process::destroy`].
 pub trait Process: Debug + Send {
@@ -32,17 +33,47 @@ pub trait Process: Debug + Send {
     /// The ids of the live members.
     fn members(&mut self, now: Time) -> Vec<u32>;
 
+    /// The live members in detail, parents first. Empty where they cannot be seen.
+    fn describe(&mut self, now: Time) -> Vec<Member>;
+
+    /// The guarantee that has held so far.
+    fn containment(&self) -> Containment;
+
+    /// The signal that holds the child stopped, as of the last census.
+    ///
+    /// Only a keeper rings the bell when this changes.
+    fn stopped(&self) -> Option<i32> {
+        None
+    }
+
+    /// The next hindrance that the caller has not heard of. Any other call may add one.
+    fn hindrance(&mut self) -> Option<Hindrance> {
+        None
+    }
+
+    /// Leaves a relay behind that copies `source` to `destination`, or discards it, until EOF.
+    ///
+    /// Call it before [`Process::release`], so that kept leftovers can go on writing. A keeper's
+    /// relay outlives this process; any other is a thread of it.
+    fn bequeath(&mut self, source: OwnedFd, destination: Option<OwnedFd>) -> io::Result<()> {
+        bequest::relay(source, destination).map(drop)
+    }
+
     /// Reaps what has exited and lets go of the rest, which lives on.
+    ///
+    /// A child that is still alive is reaped whenever it dies.
     fn release(self: Box<Self>);
 
     /// Kills the tree and reaps the child, blocking for a bounded time.
+    ///
+    /// To end many trees, send SIGKILL to them all first, so that they die side by side.
     fn destroy(self: Box<Self>);
 }
 
 /// What is left of a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Census {
-    /// How the child ended, once it has.
+    /// How the child ended, once it has and it is known whether it left anything behind.
     pub exit: Option<Exit>,
     /// Whether the child has exited and no other member is alive.
     pub empty: bool,

@@ -1,0 +1,131 @@
+//! Running totals of what a tree uses, from readings of members that come and go.
+//!
+//! The totals grow by each member's growth since the last reading, so they never fall. When a
+//! member is reaped the kernel adds all that it ever used to its parent; the part that was
+//! already counted is taken off again. Every race here errs towards life.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use unwedge_core::{Sample, Time};
+
+use super::kernel::{Fault, Kernel, Stat, Thread};
+
+/// A tree's totals, and the readings that they were last brought up to date with.
+#[derive(Debug, Default)]
+pub(super) struct Meter {
+    total: Sample,
+    at: Option<Time>,
+    readings: BTreeMap<u32, Reading>,
+    threads: BTreeMap<u32, Thread>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Reading {
+    born: u64,
+    parent: u32,
+    cpu: Duration,
+    reaped_cpu: Duration,
+    read: u64,
+    written: u64,
+}
+
+impl Meter {
+    /// Reads `members`, and returns the new totals. Of `keeper`, only what it reaped counts.
+    pub(super) fn sample(
+        &mut self,
+        kernel: &impl Kernel,
+        members: &[Stat],
+        keeper: Option<&Stat>,
+    ) -> Option<Sample> {
+        let now = kernel.now();
+        let mut readings = BTreeMap::new();
+        let mut threads = BTreeMap::new();
+        for process in keeper.into_iter().chain(members) {
+            let usage = match kernel.usage(process) {
+                Ok(usage) => usage,
+                Err(Fault::Failed) => return None,
+                Err(Fault::Gone | Fault::Denied) => continue,
+            };
+            // A zombie's I/O is hidden from its own user, but it has not gone down.
+            let last = self.last(process.pid, process.born);
+            let (read, written) = usage.io.unwrap_or((last.read, last.written));
+            let mut reading = Reading {
+                born: process.born,
+                parent: process.parent,
+                cpu: Duration::ZERO,
+                reaped_cpu: process.reaped_cpu,
+                read,
+                written,
+            };
+            if keeper.is_none_or(|keeper| !keeper.is(process)) {
+                reading.cpu = usage.cpu;
+                threads.extend(usage.threads.iter().map(|thread| (thread.id, *thread)));
+            }
+            readings.insert(process.pid, reading);
+        }
+
+        self.hand_down(&readings);
+        let mut ran = Duration::ZERO;
+        for (&pid, new) in &readings {
+            let old = self.last(pid, new.born);
+            ran += new.cpu.saturating_sub(old.cpu) + new.reaped_cpu.saturating_sub(old.reaped_cpu);
+            self.total.read += new.read.saturating_sub(old.read);
+            self.total.written += new.written.saturating_sub(old.written);
+        }
+        let window = self.at.map_or(Duration::ZERO, |at| now.since(at));
+        self.total.cpu += ran.max(self.demand(&threads, window));
+        (self.at, self.readings, self.threads) = (Some(now), readings, threads);
+        Some(self.total)
+    }
+
+    fn last(&self, pid: u32, born: u64) -> Reading {
+        let last = self.readings.get(&pid).filter(|last| last.born == born);
+        last.copied().unwrap_or_default()
+    }
+
+    /// Moves the last reading of each member that has left to its nearest remaining ancestor.
+    fn hand_down(&mut self, present: &BTreeMap<u32, Reading>) {
+        let remains = |pid, old: &Reading| present.get(&pid).is_some_and(|r| r.born == old.born);
+        let left = self.readings.iter().filter(|(pid, r)| !remains(**pid, r));
+        for gone in left.map(|(_, reading)| *reading).collect::<Vec<_>>() {
+            let mut pid = gone.parent;
+            // Bounded, because reused ids could make a loop of the parents on record.
+            for _ in 0..self.readings.len() {
+                let Some(heir) = self.readings.get_mut(&pid) else {
+                    break;
+                };
+                if remains(pid, heir) {
+                    heir.reaped_cpu += gone.cpu + gone.reaped_cpu;
+                    heir.read += gone.read;
+                    heir.written += gone.written;
+                    break;
+                }
+                pid = heir.parent;
+            }
+        }
+    }
+
+    /// For how much of `window` the tree wanted a core, where that shows work and not noise.
+    ///
+    /// On loaded cores every wake-up waits, so an idle poller's waits alone can pass for use.
+    /// Work that is held up waits for most of the time, or never goes to sleep at all.
+    fn demand(&self, threads: &BTreeMap<u32, Thread>, window: Duration) -> Duration {
+        // Short-lived processes take their waits with them, but one is always in the queue.
+        let relay = (self.threads.values())
+            .any(|old| old.runnable.is_some() && !threads.contains_key(&old.id));
+        let demand = |new: &Thread| {
+            let old = self.threads.get(&new.id);
+            // The kernel books a wait only when it ends, so a starved thread shows none.
+            if new.runnable.is_some() && old.map_or(relay, |old| old.runnable == new.runnable) {
+                return window;
+            }
+            let before = old.map_or(Duration::ZERO, |old| old.waited);
+            match new.waited.saturating_sub(before) {
+                waited if waited >= window / 2 => waited.min(window),
+                _ => Duration::ZERO,
+            }
+        };
+        threads.values().map(demand).max().unwrap_or_default()
+    }
+}
