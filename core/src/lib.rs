@@ -34,6 +34,7 @@
 
 extern crate alloc;
 
+pub mod health;
 pub mod stream;
 pub mod wire;
 

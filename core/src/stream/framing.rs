@@ -95,22 +95,18 @@ impl Framer {
             }
         };
         self.spent = true;
-        Some(
-            match (str::from_utf8(&self.name), str::from_utf8(&self.data), cut) {
-                _ if self.oversized => None,
-                (Ok(name), Ok(data), Cut::Event) => Some(Event::new(name, data)),
-                (_, Ok(data), Cut::Object) => Some(Event::bare(data)),
-                _ => None,
-            },
-        )
+        Some(match (str::from_utf8(&self.name), str::from_utf8(&self.data), cut) {
+            _ if self.oversized => None,
+            (Ok(name), Ok(data), Cut::Event) => Some(Event::new(name, data)),
+            (_, Ok(data), Cut::Object) => Some(Event::bare(data)),
+            _ => None,
+        })
     }
 
     /// Whether the body could end here without cutting an event short.
     pub(super) fn is_between_events(&self) -> bool {
-        let at_rest = matches!(
-            self.state,
-            State::LineStart | State::Gap | State::Value(Field::Ignored)
-        );
+        let at_rest =
+            matches!(self.state, State::LineStart | State::Gap | State::Value(Field::Ignored));
         at_rest && (self.spent || !self.has_data && self.name.is_empty())
     }
 

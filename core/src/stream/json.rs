@@ -87,9 +87,7 @@ impl<'a> Raw<'a> {
             };
             rest = inner[length + 1..].trim_ascii_start();
             if rest.starts_with(b":") {
-                labelled = Self::LABELS
-                    .iter()
-                    .any(|l| l.as_bytes() == &inner[..length]);
+                labelled = Self::LABELS.iter().any(|l| l.as_bytes() == &inner[..length]);
             } else if length > 0 && !labelled {
                 return true;
             }

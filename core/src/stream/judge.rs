@@ -55,12 +55,7 @@ impl Judge {
 
     fn boxed(dialect: Box<dyn Dialect>, built_in: Option<BuiltIn>) -> Self {
         let framer = Framer::new(MAX_EVENT_SIZE);
-        Self {
-            framer,
-            dialect,
-            built_in,
-            tally: Tally::default(),
-        }
+        Self { framer, dialect, built_in, tally: Tally::default() }
     }
 
     /// Sets the size past which an event is skipped unread. The default is [`MAX_EVENT_SIZE`].

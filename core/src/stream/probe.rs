@@ -32,11 +32,7 @@ pub struct Target {
 impl Target {
     /// `model`, on any instance of `adapter`.
     pub fn new(adapter: impl Into<String>, model: impl Into<String>) -> Self {
-        Self {
-            adapter: adapter.into(),
-            instance: None,
-            model: model.into(),
-        }
+        Self { adapter: adapter.into(), instance: None, model: model.into() }
     }
 
     /// Pins one instance. An empty name pins none.
@@ -93,11 +89,7 @@ impl Answer {
     /// An answer about `target`. A probe resolves aliases and spelling itself, and names the
     /// model as it was asked for.
     pub fn new(target: Target, status: Finding) -> Self {
-        Self {
-            target,
-            status,
-            error: None,
-        }
+        Self { target, status, error: None }
     }
 
     /// Adds what went wrong. It reaches logs and reports, so it must hold no secret.

@@ -20,10 +20,7 @@ fn invalid_json_and_utf8_are_life() {
         let good = body(dialect, &[delta]);
         let mut not_utf8 = good.clone().into_bytes();
         not_utf8[good.find("Hi").unwrap()] = 0xff;
-        let not_json = body(
-            dialect,
-            &[&delta[..delta.len() - 1], "[1]", "null", "{,}", "{}"],
-        );
+        let not_json = body(dialect, &[&delta[..delta.len() - 1], "[1]", "null", "{,}", "{}"]);
         for reader in [dialect, BuiltIn::Auto] {
             assert_skipped(reader.into(), &not_utf8, &good);
             assert_skipped(reader.into(), not_json.as_bytes(), &good);
@@ -45,27 +42,17 @@ fn an_event_is_read_up_to_the_nesting_limit_and_skipped_past_it() {
     for (dialect, delta) in DELTAS {
         let nested = |depth: usize| {
             let (open, close) = ("[".repeat(depth - 1), "]".repeat(depth - 1));
-            body(
-                dialect,
-                &[&format!("{{\"x\":{open}{close},{}", &delta[1..])],
-            )
+            body(dialect, &[&format!("{{\"x\":{open}{close},{}", &delta[1..])])
         };
         for depth in [MAX_NESTING + 1, 100_000] {
-            assert_skipped(
-                dialect.into(),
-                nested(depth).as_bytes(),
-                &nested(MAX_NESTING),
-            );
+            assert_skipped(dialect.into(), nested(depth).as_bytes(), &nested(MAX_NESTING));
         }
     }
 }
 
 #[test]
 fn an_inline_image_of_forty_mib_is_content() {
-    let event = body(
-        BuiltIn::Gemini,
-        &[&DELTAS[4].1.replace("Hi", &"A".repeat(40 << 20))],
-    );
+    let event = body(BuiltIn::Gemini, &[&DELTAS[4].1.replace("Hi", &"A".repeat(40 << 20))]);
     assert!(read(BuiltIn::Gemini.into(), event.as_bytes().chunks(16 << 10)).had_content);
 }
 
@@ -73,10 +60,7 @@ fn an_inline_image_of_forty_mib_is_content() {
 fn a_long_message_is_cut_between_characters() {
     let error = format!("{{\"error\":\"a{}\"}}", "é".repeat(5000));
     let reading = read(BuiltIn::Auto.into(), [error.as_bytes()]);
-    assert_eq!(
-        (reading.ending, reading.message.unwrap().len()),
-        (Ending::Failed, 4095)
-    );
+    assert_eq!((reading.ending, reading.message.unwrap().len()), (Ending::Failed, 4095));
 }
 
 const TOKENS: &[&str] = &[

@@ -10,11 +10,7 @@ use crate::reading::{DELTAS, at_every_split, body};
 #[track_caller]
 fn assert_ends(dialect: BuiltIn, body: &str, ending: Ending) {
     for reader in [dialect, Auto] {
-        assert_eq!(
-            at_every_split(reader, body).ending,
-            ending,
-            "{reader}: {body}"
-        );
+        assert_eq!(at_every_split(reader, body).ending, ending, "{reader}: {body}");
     }
 }
 
@@ -29,24 +25,12 @@ fn s4_a_clean_close_in_mid_answer_is_truncated() {
 #[test]
 fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
     let errors = [
-        (
-            OpenAiChat,
-            "data: {\"error\":{\"message\":\"b\\u0075sy\"},\"choices\":[]}\n\n",
-        ),
-        (
-            OpenAiChat,
-            "data: {\"object\":\"error\",\"message\":\"busy\"}\n\n",
-        ),
-        (
-            OpenAiChat,
-            "data: {\"choices\":[{\"error\":{\"message\":\"busy\"}}]}\n\n",
-        ),
+        (OpenAiChat, "data: {\"error\":{\"message\":\"b\\u0075sy\"},\"choices\":[]}\n\n"),
+        (OpenAiChat, "data: {\"object\":\"error\",\"message\":\"busy\"}\n\n"),
+        (OpenAiChat, "data: {\"choices\":[{\"error\":{\"message\":\"busy\"}}]}\n\n"),
         (OpenAiChat, "error: {\"code\":500,\"message\":\"busy\"}\n\n"),
         (OpenAiChat, "event: error\ndata: busy\n\n"),
-        (
-            OpenAiResponses,
-            "data: {\"type\":\"error\",\"message\":\"busy\"}\n\n",
-        ),
+        (OpenAiResponses, "data: {\"type\":\"error\",\"message\":\"busy\"}\n\n"),
         (
             OpenAiResponses,
             "data: {\"type\":\"response.failed\",\"response\":{\"error\":{\"message\":\"busy\"}}}\n\n",
@@ -57,10 +41,7 @@ fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
         ),
         (Ollama, "{\"error\":\"busy\"}\n"),
         (Ollama, "{\"error\":\"busy\",\"done\":true}\n"),
-        (
-            Gemini,
-            "{\n  \"error\": {\n    \"code\": 503,\n    \"message\": \"busy\"\n  }\n}\n",
-        ),
+        (Gemini, "{\n  \"error\": {\n    \"code\": 503,\n    \"message\": \"busy\"\n  }\n}\n"),
     ];
     for (dialect, error) in errors {
         let (_, delta) = DELTAS.into_iter().find(|(d, _)| *d == dialect).unwrap();
@@ -68,11 +49,7 @@ fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
             for reader in [dialect, Auto] {
                 let reading = at_every_split(reader, format!("{before}{error}data: [DONE]\n\n"));
                 assert_eq!(reading.ending, Failed, "{reader}: {error}");
-                assert_eq!(
-                    reading.message.as_deref(),
-                    Some("busy"),
-                    "{reader}: {error}"
-                );
+                assert_eq!(reading.message.as_deref(), Some("busy"), "{reader}: {error}");
                 assert_eq!(reading.had_content, !before.is_empty());
                 assert!(reading.terminal);
             }
@@ -84,10 +61,7 @@ fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
 fn s6_a_terminal_event_ends_the_stream_without_a_close() {
     let terminals = [
         (OpenAiChat, "[DONE]"),
-        (
-            OpenAiResponses,
-            r#"{"type":"response.completed","response":{"error":null}}"#,
-        ),
+        (OpenAiResponses, r#"{"type":"response.completed","response":{"error":null}}"#),
         (OpenAiResponses, r#"{"type":"response.incomplete"}"#),
         (Anthropic, r#"{"type":"message_stop"}"#),
         (Ollama, r#"{"response":"","done":true}"#),
@@ -116,10 +90,7 @@ fn a_plain_json_error_body_fails_in_every_dialect() {
         for body in bodies {
             let reading = at_every_split(dialect, body);
             assert_eq!(reading.ending, Failed, "{dialect}: {body}");
-            assert_eq!(
-                (reading.message.as_deref(), reading.had_content),
-                (Some("no key"), false)
-            );
+            assert_eq!((reading.message.as_deref(), reading.had_content), (Some("no key"), false));
         }
     }
 }
@@ -136,68 +107,33 @@ fn a_finish_reason_and_a_close_complete_only_when_every_choice_has_one() {
     let [text0, text1] = [0, 1].map(|index| choice(index, r#""delta":{"content":"a"}"#));
     let [stop0, stop1] = [0, 1].map(|index| choice(index, r#""finish_reason":"length""#));
     let usage = r#"{"choices":[],"usage":{"total_tokens":3}}"#;
-    assert_ends(
-        OpenAiChat,
-        &body(OpenAiChat, &[&text0, &stop0, usage]),
-        Completed,
-    );
-    assert_ends(
-        OpenAiChat,
-        &body(OpenAiChat, &[&text0, &text1, &stop0]),
-        Truncated,
-    );
-    assert_ends(
-        OpenAiChat,
-        &body(OpenAiChat, &[&text0, &text1, &stop0, &stop1]),
-        Completed,
-    );
+    assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &stop0, usage]), Completed);
+    assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &text1, &stop0]), Truncated);
+    assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &text1, &stop0, &stop1]), Completed);
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&stop0, &text0]), Truncated);
     let broken = choice(0, r#""finish_reason":"error""#);
-    assert_ends(
-        OpenAiChat,
-        &body(OpenAiChat, &[&text0, &broken, "[DONE]"]),
-        Failed,
-    );
+    assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &broken, "[DONE]"]), Failed);
 }
 
 #[test]
 fn gemini_ends_by_a_finish_reason_and_a_close_or_by_a_blocked_prompt() {
     let last = r#"{"candidates":[{"content":{"parts":[{"text":"."}]},"finishReason":"STOP"}]}"#;
     assert_ends(Gemini, &body(Gemini, &[DELTAS[4].1, last]), Completed);
-    assert_ends(
-        Gemini,
-        &format!("[{}\n,\r\n{last}\n]", DELTAS[4].1),
-        Completed,
-    );
-    assert_ends(
-        Gemini,
-        &format!("data: {last}\n\ndata: {{\"cand"),
-        Truncated,
-    );
+    assert_ends(Gemini, &format!("[{}\n,\r\n{last}\n]", DELTAS[4].1), Completed);
+    assert_ends(Gemini, &format!("data: {last}\n\ndata: {{\"cand"), Truncated);
     let unspecified = last.replace("STOP", "FINISH_REASON_UNSPECIFIED");
     assert_ends(Gemini, &body(Gemini, &[&unspecified]), Truncated);
     let blocked = body(Gemini, &[r#"{"promptFeedback":{"blockReason":"SAFETY"}}"#]);
     let reading = at_every_split(Auto, blocked);
-    assert_eq!(
-        reading.message.as_deref(),
-        Some("the prompt was blocked: SAFETY")
-    );
+    assert_eq!(reading.message.as_deref(), Some("the prompt was blocked: SAFETY"));
 }
 
 #[test]
 fn an_answer_that_was_not_streamed_completes() {
     let chat = r#"{"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}"#;
     assert_ends(OpenAiChat, chat, Completed);
-    assert_ends(
-        OpenAiResponses,
-        r#"{"object":"response","status":"completed"}"#,
-        Completed,
-    );
-    assert_ends(
-        Anthropic,
-        r#"{"type":"message","stop_reason":"end_turn"}"#,
-        Completed,
-    );
+    assert_ends(OpenAiResponses, r#"{"object":"response","status":"completed"}"#, Completed);
+    assert_ends(Anthropic, r#"{"type":"message","stop_reason":"end_turn"}"#, Completed);
 }
 
 #[test]
@@ -223,8 +159,5 @@ fn dialects_parse_from_their_names() {
         assert_eq!(dialect.to_string().parse(), Ok(dialect));
     }
     let error = "openai".parse::<BuiltIn>().unwrap_err().to_string();
-    assert!(
-        error.contains("\"openai\"") && error.contains("`openai-chat`"),
-        "{error}"
-    );
+    assert!(error.contains("\"openai\"") && error.contains("`openai-chat`"), "{error}");
 }

@@ -10,11 +10,7 @@ struct Echo(Sender<String>);
 
 impl Dialect for Echo {
     fn read(&mut self, event: Event<'_>) -> Meaning {
-        let name = if event.is_bare() {
-            "bare"
-        } else {
-            event.name()
-        };
+        let name = if event.is_bare() { "bare" } else { event.name() };
         self.0.send(format!("{name}|{}", event.data())).unwrap();
         Meaning::Life
     }
@@ -65,10 +61,7 @@ fn comments_and_other_fields_are_ignored() {
 
 #[test]
 fn a_name_lasts_for_one_event_and_needs_data() {
-    assert_events(
-        "event: a\n\ndata: 1\nevent: b\nevent: c\n\ndata: 2\n\n",
-        &["c|1", "|2"],
-    );
+    assert_events("event: a\n\ndata: 1\nevent: b\nevent: c\n\ndata: 2\n\n", &["c|1", "|2"]);
 }
 
 #[test]
@@ -81,10 +74,7 @@ fn bare_objects_end_at_their_closing_brace() {
     let tricky = r#"{"a":"}\"\\","b":[{}]}"#;
     let expected = format!("bare|{tricky}");
     assert_events(&format!("{tricky}\r\n{{}}"), &[&expected, "bare|{}"]);
-    assert_events(
-        "[{\n \"a\": 1\n}\n,\r\n{}\n]",
-        &["bare|{\n \"a\": 1\n}", "bare|{}"],
-    );
+    assert_events("[{\n \"a\": 1\n}\n,\r\n{}\n]", &["bare|{\n \"a\": 1\n}", "bare|{}"]);
 }
 
 #[test]

@@ -20,22 +20,15 @@ fn each_finding_has_its_health_and_an_error_outranks_them_all() {
     ] {
         let answer = Answer::new(target(), finding);
         assert_eq!(target().classify(&answer), finding);
-        assert_eq!(
-            [finding.to_string(), finding.health().to_string()],
-            [name, health]
-        );
+        assert_eq!([finding.to_string(), finding.health().to_string()], [name, health]);
         assert_eq!(target().classify(&answer.with_error("")), Error);
     }
 }
 
 #[test]
 fn adapter_and_model_must_match_exactly() {
-    for (adapter, model) in [
-        ("ollama", "smol"),
-        ("openai", "Smol"),
-        ("openai", "smol "),
-        ("", ""),
-    ] {
+    for (adapter, model) in [("ollama", "smol"), ("openai", "Smol"), ("openai", "smol "), ("", "")]
+    {
         for status in [Available, Unavailable] {
             let answer = Answer::new(Target::new(adapter, model), status);
             assert_eq!(target().classify(&answer), IdentityMismatch);
@@ -46,10 +39,7 @@ fn adapter_and_model_must_match_exactly() {
 #[test]
 fn empty_names_match_nothing() {
     for asked in [Target::new("", "smol"), Target::new("openai", "")] {
-        assert_eq!(
-            asked.classify(&Answer::new(asked.clone(), Available)),
-            IdentityMismatch
-        );
+        assert_eq!(asked.classify(&Answer::new(asked.clone(), Available)), IdentityMismatch);
     }
 }
 

@@ -12,11 +12,7 @@ fn assert_proofs(dialect: BuiltIn, events: &[(&str, Input)]) {
     let (_, delta) = DELTAS.into_iter().find(|(d, _)| *d == dialect).unwrap();
     for mut judge in [Judge::new(dialect), Judge::new(Auto)] {
         for (event, proof) in [(delta, Progress)].iter().chain(events) {
-            assert_eq!(
-                judge.feed(body(dialect, &[event]).as_bytes()),
-                Some(*proof),
-                "{event}"
-            );
+            assert_eq!(judge.feed(body(dialect, &[event]).as_bytes()), Some(*proof), "{event}");
         }
     }
 }
@@ -59,100 +55,43 @@ fn s1_keep_alives_and_empty_deltas_are_only_life() {
                 r#"{"model":"m","response":"","done":false}"#,
             ],
         ),
-        (
-            Gemini,
-            &[r#"{"candidates":[{"content":{"role":"model","parts":[{"text":""}]}}]}"#],
-        ),
+        (Gemini, &[r#"{"candidates":[{"content":{"role":"model","parts":[{"text":""}]}}]}"#]),
     ];
     for (dialect, events) in empty {
-        assert_proofs(
-            dialect,
-            &events
-                .iter()
-                .map(|&event| (event, Life))
-                .collect::<Vec<_>>(),
-        );
+        assert_proofs(dialect, &events.iter().map(|&event| (event, Life)).collect::<Vec<_>>());
     }
     for &dialect in BuiltIn::ALL {
         let keep_alives = ": hello\n\n\nevent: ping\ndata: {}\n\ndata:\n\n";
-        assert!(
-            !at_every_split(dialect, keep_alives).progressed,
-            "{dialect}"
-        );
+        assert!(!at_every_split(dialect, keep_alives).progressed, "{dialect}");
     }
 }
 
 #[test]
 fn s3_tool_arguments_and_reasoning_are_progress_at_any_split() {
     let fragments = [
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"\""}}]}}]}"#,
-        ),
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{"function_call":{"arguments":"{"}}}]}"#,
-        ),
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{"content":null,"reasoning_content":"é"}}]}"#,
-        ),
+        (OpenAiChat, r#"{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"\""}}]}}]}"#),
+        (OpenAiChat, r#"{"choices":[{"delta":{"function_call":{"arguments":"{"}}}]}"#),
+        (OpenAiChat, r#"{"choices":[{"delta":{"content":null,"reasoning_content":"é"}}]}"#),
         (OpenAiChat, r#"{"choices":[{"delta":{"reasoning":" "}}]}"#),
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{"reasoning_details":[{"type":"t","data":"x"}]}}]}"#,
-        ),
+        (OpenAiChat, r#"{"choices":[{"delta":{"reasoning_details":[{"type":"t","data":"x"}]}}]}"#),
         (OpenAiChat, r#"{"choices":[{"delta":{"refusal":"No"}}]}"#),
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{}},{"index":1,"delta":{"content":"\ud83d"}}]}"#,
-        ),
+        (OpenAiChat, r#"{"choices":[{"delta":{}},{"index":1,"delta":{"content":"\ud83d"}}]}"#),
         (OpenAiChat, r#"{"choices":[{"text":"Hi"}]}"#),
-        (
-            OpenAiResponses,
-            r#"{"type":"response.function_call_arguments.delta","delta":"{"}"#,
-        ),
-        (
-            OpenAiResponses,
-            r#"{"type":"response.reasoning_summary_text.delta","delta":"a"}"#,
-        ),
-        (
-            OpenAiResponses,
-            r#"{"type":"response.image_generation_call.partial_image"}"#,
-        ),
-        (
-            Anthropic,
-            r#"{"type":"content_block_delta","delta":{"partial_json":"{\"a"}}"#,
-        ),
-        (
-            Anthropic,
-            r#"{"type":"content_block_delta","delta":{"thinking":"so"}}"#,
-        ),
-        (
-            Ollama,
-            r#"{"message":{"content":"","thinking":"so"},"done":false}"#,
-        ),
+        (OpenAiResponses, r#"{"type":"response.function_call_arguments.delta","delta":"{"}"#),
+        (OpenAiResponses, r#"{"type":"response.reasoning_summary_text.delta","delta":"a"}"#),
+        (OpenAiResponses, r#"{"type":"response.image_generation_call.partial_image"}"#),
+        (Anthropic, r#"{"type":"content_block_delta","delta":{"partial_json":"{\"a"}}"#),
+        (Anthropic, r#"{"type":"content_block_delta","delta":{"thinking":"so"}}"#),
+        (Ollama, r#"{"message":{"content":"","thinking":"so"},"done":false}"#),
         (Ollama, r#"{"response":"","thinking":"so","done":false}"#),
-        (
-            Ollama,
-            r#"{"message":{"tool_calls":[{"function":{"name":"f"}}]},"done":false}"#,
-        ),
-        (
-            Gemini,
-            r#"{"candidates":[{"content":{"parts":[{"functionCall":{"name":"f"}}]}}]}"#,
-        ),
-        (
-            Gemini,
-            r#"{"candidates":[{"content":{"parts":[{"text":"so","thought":true}]}}]}"#,
-        ),
+        (Ollama, r#"{"message":{"tool_calls":[{"function":{"name":"f"}}]},"done":false}"#),
+        (Gemini, r#"{"candidates":[{"content":{"parts":[{"functionCall":{"name":"f"}}]}}]}"#),
+        (Gemini, r#"{"candidates":[{"content":{"parts":[{"text":"so","thought":true}]}}]}"#),
     ];
     for (dialect, fragment) in fragments {
         for reader in [dialect, Auto] {
             let reading = at_every_split(reader, body(dialect, &[fragment]));
-            assert!(
-                reading.progressed && reading.had_content,
-                "{reader}: {fragment}"
-            );
+            assert!(reading.progressed && reading.had_content, "{reader}: {fragment}");
         }
     }
 }
@@ -160,31 +99,16 @@ fn s3_tool_arguments_and_reasoning_are_progress_at_any_split() {
 #[test]
 fn s8_a_count_is_progress_only_while_it_grows() {
     let counts = [
-        (
-            OpenAiChat,
-            r#"{"choices":[],"usage":{"completion_tokens":#}}"#,
-        ),
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{}}],"prompt_progress":{"processed":#}}"#,
-        ),
-        (
-            Anthropic,
-            r#"{"type":"message_delta","delta":{},"usage":{"output_tokens":#}}"#,
-        ),
+        (OpenAiChat, r#"{"choices":[],"usage":{"completion_tokens":#}}"#),
+        (OpenAiChat, r#"{"choices":[{"delta":{}}],"prompt_progress":{"processed":#}}"#),
+        (Anthropic, r#"{"type":"message_delta","delta":{},"usage":{"output_tokens":#}}"#),
         (Gemini, r#"{"usageMetadata":{"totalTokenCount":#}}"#),
     ];
     for (dialect, event) in counts {
         let [five, six] = ["5", "6"].map(|count| event.replace('#', count));
         assert_proofs(
             dialect,
-            &[
-                (&five, Progress),
-                (&five, Life),
-                (&six, Progress),
-                (&five, Life),
-                (&six, Life),
-            ],
+            &[(&five, Progress), (&five, Life), (&six, Progress), (&five, Life), (&six, Life)],
         );
     }
 }
@@ -192,14 +116,8 @@ fn s8_a_count_is_progress_only_while_it_grows() {
 #[test]
 fn a_finish_reason_is_progress_once() {
     let finishes = [
-        (
-            OpenAiChat,
-            r#"{"choices":[{"delta":{},"finish_reason":"stop"}]}"#,
-        ),
-        (
-            Anthropic,
-            r#"{"type":"message_delta","delta":{"stop_reason":"end_turn"}}"#,
-        ),
+        (OpenAiChat, r#"{"choices":[{"delta":{},"finish_reason":"stop"}]}"#),
+        (Anthropic, r#"{"type":"message_delta","delta":{"stop_reason":"end_turn"}}"#),
         (Gemini, r#"{"candidates":[{"finishReason":"STOP"}]}"#),
     ];
     for (dialect, event) in finishes {
@@ -210,18 +128,9 @@ fn a_finish_reason_is_progress_once() {
 #[test]
 fn items_and_blocks_are_progress_without_being_content() {
     let events = [
-        (
-            OpenAiResponses,
-            r#"{"type":"response.output_item.added","item":{}}"#,
-        ),
-        (
-            OpenAiResponses,
-            r#"{"type":"response.output_item.done","item":{}}"#,
-        ),
-        (
-            Anthropic,
-            r#"{"type":"content_block_start","content_block":{"type":"text","text":""}}"#,
-        ),
+        (OpenAiResponses, r#"{"type":"response.output_item.added","item":{}}"#),
+        (OpenAiResponses, r#"{"type":"response.output_item.done","item":{}}"#),
+        (Anthropic, r#"{"type":"content_block_start","content_block":{"type":"text","text":""}}"#),
         (Anthropic, r#"{"type":"content_block_stop"}"#),
     ];
     for (dialect, event) in events {

@@ -14,10 +14,7 @@ pub struct Reading {
 }
 
 pub fn read<'a>(mut judge: Judge, pieces: impl IntoIterator<Item = &'a [u8]>) -> Reading {
-    let proofs: Vec<_> = pieces
-        .into_iter()
-        .filter_map(|piece| judge.feed(piece))
-        .collect();
+    let proofs: Vec<_> = pieces.into_iter().filter_map(|piece| judge.feed(piece)).collect();
     let terminal = judge.ending().is_some();
     Reading {
         ending: judge.finish(),
@@ -52,24 +49,9 @@ pub fn body(dialect: BuiltIn, events: &[&str]) -> String {
 
 /// One delta with text in each provider's dialect.
 pub const DELTAS: [(BuiltIn, &str); 5] = [
-    (
-        BuiltIn::OpenAiChat,
-        r#"{"choices":[{"delta":{"content":"Hi"}}]}"#,
-    ),
-    (
-        BuiltIn::OpenAiResponses,
-        r#"{"type":"response.output_text.delta","delta":"Hi"}"#,
-    ),
-    (
-        BuiltIn::Anthropic,
-        r#"{"type":"content_block_delta","delta":{"text":"Hi"}}"#,
-    ),
-    (
-        BuiltIn::Ollama,
-        r#"{"message":{"role":"assistant","content":"Hi"},"done":false}"#,
-    ),
-    (
-        BuiltIn::Gemini,
-        r#"{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]}"#,
-    ),
+    (BuiltIn::OpenAiChat, r#"{"choices":[{"delta":{"content":"Hi"}}]}"#),
+    (BuiltIn::OpenAiResponses, r#"{"type":"response.output_text.delta","delta":"Hi"}"#),
+    (BuiltIn::Anthropic, r#"{"type":"content_block_delta","delta":{"text":"Hi"}}"#),
+    (BuiltIn::Ollama, r#"{"message":{"role":"assistant","content":"Hi"},"done":false}"#),
+    (BuiltIn::Gemini, r#"{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]}"#),
 ];

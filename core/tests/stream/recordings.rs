@@ -6,16 +6,8 @@ use unwedge_core::stream::BuiltIn;
 use crate::reading::{at_every_split, read};
 
 const WHOLE: [(BuiltIn, &str, &str); 3] = [
-    (
-        BuiltIn::OpenAiChat,
-        include_str!("recordings/chat.sse"),
-        r#""finish_reason":"stop""#,
-    ),
-    (
-        BuiltIn::Anthropic,
-        include_str!("recordings/messages.sse"),
-        "event: message_stop",
-    ),
+    (BuiltIn::OpenAiChat, include_str!("recordings/chat.sse"), r#""finish_reason":"stop""#),
+    (BuiltIn::Anthropic, include_str!("recordings/messages.sse"), "event: message_stop"),
     (
         BuiltIn::OpenAiResponses,
         include_str!("recordings/responses.sse"),
@@ -38,10 +30,7 @@ fn whole_answers_complete_at_their_terminal_event() {
 fn a_killed_server_leaves_a_truncated_answer() {
     for dialect in [BuiltIn::OpenAiChat, BuiltIn::Auto] {
         let reading = at_every_split(dialect, include_str!("recordings/chat-server-killed.sse"));
-        assert_eq!(
-            (reading.ending, reading.had_content),
-            (Ending::Truncated, true)
-        );
+        assert_eq!((reading.ending, reading.had_content), (Ending::Truncated, true));
     }
 }
 
@@ -51,11 +40,7 @@ fn s4_a_body_cut_at_any_byte_before_its_finish_is_truncated() {
         let finish = body.find(finish).unwrap();
         let whole_from = finish + body[finish..].find("\n\n").unwrap() + 2;
         for cut in 0..=body.len() {
-            let expected = if cut < whole_from {
-                Ending::Truncated
-            } else {
-                Ending::Completed
-            };
+            let expected = if cut < whole_from { Ending::Truncated } else { Ending::Completed };
             let reading = read(dialect.into(), [&body.as_bytes()[..cut]]);
             assert_eq!(reading.ending, expected, "{dialect} cut at {cut}");
         }

@@ -23,10 +23,7 @@ impl Dialect for Anthropic {
             "message_delta" => {
                 let usage: Usage<'_> = json::object(body.usage.json()).unwrap_or_default();
                 let stops = body.delta.has_text() && !core::mem::replace(&mut self.stopped, true);
-                Meaning::of_delta(
-                    false,
-                    stops | self.usage.grows_to(usage.output_tokens.count()),
-                )
+                Meaning::of_delta(false, stops | self.usage.grows_to(usage.output_tokens.count()))
             }
             "message_stop" => Meaning::Completed,
             // A request that did not ask for a stream gets the message itself.

@@ -23,12 +23,7 @@ pub(in crate::stream) fn recognise(event: Event<'_>) -> Option<BuiltIn> {
     let marks: Marks<'_> = json::object(event.data())?;
     let declared = marks.r#type.text();
     let kind = event.kind(&declared);
-    let anthropic = [
-        "message_start",
-        "message_delta",
-        "message_stop",
-        "content_block_",
-    ];
+    let anthropic = ["message_start", "message_delta", "message_stop", "content_block_"];
     if marks.choices.is_present() {
         Some(BuiltIn::OpenAiChat)
     } else if kind.starts_with("response.") || marks.object.text() == "response" {
@@ -37,13 +32,9 @@ pub(in crate::stream) fn recognise(event: Event<'_>) -> Option<BuiltIn> {
         || event.is_bare() && kind == "message"
     {
         Some(BuiltIn::Anthropic)
-    } else if [
-        marks.candidates,
-        marks.prompt_feedback,
-        marks.usage_metadata,
-    ]
-    .into_iter()
-    .any(Raw::is_present)
+    } else if [marks.candidates, marks.prompt_feedback, marks.usage_metadata]
+        .into_iter()
+        .any(Raw::is_present)
     {
         Some(BuiltIn::Gemini)
     } else {

@@ -22,9 +22,7 @@ impl Dialect for Gemini {
             let reason = feedback.block_reason.text();
             return Meaning::Failed(alloc::format!("the prompt was blocked: {reason}"));
         }
-        let tokens = chunk
-            .usage_metadata
-            .map_or(0, |usage| usage.total_token_count.count());
+        let tokens = chunk.usage_metadata.map_or(0, |usage| usage.total_token_count.count());
         let Folded(Candidates(news)) = chunk.candidates.unwrap_or_default();
         let advanced = self.candidates.absorb(news) | self.usage.grows_to(tokens);
         match Meaning::of_delta(news.has_content(), advanced) {
@@ -60,10 +58,8 @@ impl<'de> Fold<'de> for Candidates {
     type Item = Candidate<'de>;
 
     fn add(&mut self, candidate: Candidate<'de>) {
-        let (content, finished) = (
-            candidate.content.has_text(),
-            is_reason(candidate.finish_reason),
-        );
+        let (content, finished) =
+            (candidate.content.has_text(), is_reason(candidate.finish_reason));
         self.0.note(candidate.index.count(), content, finished);
     }
 }

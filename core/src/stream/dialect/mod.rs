@@ -68,10 +68,7 @@ pub struct Event<'a> {
 impl<'a> Event<'a> {
     /// A server-sent event.
     pub fn new(name: &'a str, data: &'a str) -> Self {
-        Self {
-            name: Some(name),
-            data,
-        }
+        Self { name: Some(name), data }
     }
 
     /// A bare JSON object.
@@ -104,11 +101,7 @@ impl<'a> Event<'a> {
     where
         'a: 'k,
     {
-        if declared.is_empty() {
-            self.name()
-        } else {
-            declared
-        }
+        if declared.is_empty() { self.name() } else { declared }
     }
 }
 
@@ -234,9 +227,7 @@ pub struct UnknownDialect(String);
 impl fmt::Display for UnknownDialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "unknown dialect {:?}; expected one of", self.0)?;
-        BuiltIn::ALL
-            .iter()
-            .try_for_each(|dialect| write!(f, " `{dialect}`"))
+        BuiltIn::ALL.iter().try_for_each(|dialect| write!(f, " `{dialect}`"))
     }
 }
 

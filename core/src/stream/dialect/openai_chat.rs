@@ -33,12 +33,8 @@ impl Dialect for OpenAiChat {
             return Meaning::Failed(message);
         }
         let advanced = self.choices.absorb(news.choices)
-            | self
-                .usage
-                .grows_to(chunk.usage.map_or(0, |usage| usage.tokens()))
-            | self
-                .prompt
-                .grows_to(chunk.prompt_progress.map_or(0, |p| p.processed.count()));
+            | self.usage.grows_to(chunk.usage.map_or(0, |usage| usage.tokens()))
+            | self.prompt.grows_to(chunk.prompt_progress.map_or(0, |p| p.processed.count()));
         match Meaning::of_delta(news.choices.has_content(), advanced) {
             Meaning::Life if !news.any => Meaning::Unknown,
             meaning => meaning,
@@ -80,8 +76,7 @@ impl<'de> Fold<'de> for News {
         }
         let content =
             choice.text.has_text() || choice.delta.as_ref().is_some_and(Delta::has_content);
-        self.choices
-            .note(choice.index.count(), content, !reason.is_empty());
+        self.choices.note(choice.index.count(), content, !reason.is_empty());
         self.any = true;
     }
 }
@@ -138,10 +133,7 @@ struct Usage<'a> {
 
 impl Usage<'_> {
     fn tokens(&self) -> u64 {
-        let sum = self
-            .prompt_tokens
-            .count()
-            .saturating_add(self.completion_tokens.count());
+        let sum = self.prompt_tokens.count().saturating_add(self.completion_tokens.count());
         sum.max(self.total_tokens.count())
     }
 }

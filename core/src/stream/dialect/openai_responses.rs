@@ -30,11 +30,7 @@ impl Dialect for OpenAiResponses {
             Some(_) => Meaning::Life,
             None => {
                 let response: Body<'_> = json::object(body.response.json()).unwrap_or_default();
-                let source = if response.error.is_set() {
-                    response
-                } else {
-                    body
-                };
+                let source = if response.error.is_set() { response } else { body };
                 source.ending(kind).unwrap_or(Meaning::Life)
             }
         }

@@ -1,0 +1,3 @@
+//! The core's behaviour, on virtual time.
+
+mod health;
