@@ -1,5 +1,6 @@
 //! The event loop, OS calls and worker's side of unwedge, on no runtime in particular.
 
+pub mod health;
 #[doc(hidden)]
 pub mod os;
 

@@ -1,0 +1,3 @@
+//! The driver's behaviour, with no runtime.
+
+mod health;
