@@ -3,6 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
+use crate::stream::{Finding, ProviderHealth, StreamEnding};
 use crate::{Ending, Exit, Limit};
 
 /// Something for the adapter to do or to report, about one peer.
@@ -183,4 +184,4 @@ macro_rules! display_as_str {
     )*};
 }
 
-display_as_str!(Health, Step, Cause, Ending, Limit);
+display_as_str!(Health, Step, Cause, Ending, Limit, StreamEnding, Finding, ProviderHealth);

@@ -182,7 +182,7 @@ mod tests {
                     }
                     _ => {
                         now = now.saturating_add(span);
-                        let (mut expired, mut expected) = (Vec::new(), Vec::new());
+                        let (mut expired, mut expected) = (Vec::new(), Vec::<u32>::new());
                         wheel.expire(now, &mut expired);
                         expired.sort_unstable();
                         expected.extend(map.keys().filter(|index| reached(map[index], now)));

@@ -1,17 +1,28 @@
 //! Model streams: telling a keep-alive from progress, and a finished answer from a cut one.
 //!
 //! A [`Judge`] reads the bytes of a response body in some [`Dialect`] and says what they prove.
+//! A [`Watchdog`] adds time: it ends a stalled stream, and then asks for one probe of the
+//! provider. The runtime adapters wrap both around an HTTP response in one call.
 
+mod conclusion;
 mod dialect;
 mod failure;
 mod framing;
 mod json;
 mod judge;
 mod probe;
+mod watchdog;
 
+pub use conclusion::{Conclusion, StreamEnding};
 pub use dialect::{BuiltIn, Dialect, Event, Meaning, UnknownDialect};
 pub use judge::Judge;
-pub use probe::{Answer, Finding, PendingAnswer, ProviderHealth, ProviderProbe, Target};
+pub use probe::{Answer, Diagnosis, Finding, PendingAnswer, ProviderHealth, ProviderProbe, Target};
+pub use watchdog::{Attempt, Notice, Watchdog};
+
+use core::time::Duration;
+
+/// How long a probe is waited for by default. A provider answers for its list of models at once.
+pub const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The default size past which an event is skipped unread, and so counts only as life.
 ///

@@ -18,6 +18,8 @@ pub trait ProviderProbe: Send + Sync + 'static {
     fn target(&self) -> Target;
 
     /// Asks once. The caller stops waiting after `timeout`.
+    ///
+    /// This must not block. The answer may not be awaited at once, so begin the work here if you can.
     fn ask(&self, timeout: Duration) -> PendingAnswer;
 }
 
@@ -61,10 +63,10 @@ impl Target {
     ///
     /// An error outranks everything else in it. Then its adapter and model must be non-empty and
     /// equal to ours, byte for byte, and so must its instance if we pinned one.
-    pub fn classify(&self, answer: &Answer) -> Finding {
+    pub fn diagnose(&self, answer: &Answer) -> Diagnosis {
         let same = |ours: &str, theirs: &str| !ours.is_empty() && ours == theirs;
         let about = &answer.target;
-        if answer.error.is_some() {
+        let finding = if answer.error.is_some() {
             Finding::Error
         } else if same(&self.adapter, &about.adapter)
             && same(&self.model, &about.model)
@@ -73,11 +75,12 @@ impl Target {
             answer.status
         } else {
             Finding::IdentityMismatch
-        }
+        };
+        Diagnosis { finding, error: answer.error.clone() }
     }
 }
 
-/// What a probe reports, before it is checked by [`Target::classify`].
+/// What a probe reports, before it is checked by [`Target::diagnose`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
     target: Target,
@@ -98,15 +101,26 @@ impl Answer {
         self.error = Some(alloc::format!("{error}"));
         self
     }
+}
 
-    /// What it is about.
-    pub fn target(&self) -> &Target {
-        &self.target
-    }
+/// A probe's answer, checked against what was asked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// What the probe found.
+    pub finding: Finding,
+    /// What went wrong with the probe, if anything did.
+    pub error: Option<String>,
+}
 
-    /// What went wrong, if anything did.
-    pub fn error(&self) -> Option<&str> {
-        self.error.as_deref()
+impl Diagnosis {
+    /// What this says about the provider of a stalled stream.
+    pub const fn health(&self) -> ProviderHealth {
+        match self.finding {
+            Finding::Available => ProviderHealth::RequestStalled,
+            Finding::Unavailable => ProviderHealth::ProviderUnhealthy,
+            _ => ProviderHealth::HealthUnknown,
+        }
     }
 }
 
@@ -131,19 +145,9 @@ pub enum Finding {
 }
 
 impl Finding {
-    /// What this says about the provider of a stalled stream.
-    pub const fn health(self) -> ProviderHealth {
+    /// Its name in reports, such as `identity_mismatch`.
+    pub const fn as_str(self) -> &'static str {
         match self {
-            Self::Available => ProviderHealth::RequestStalled,
-            Self::Unavailable => ProviderHealth::ProviderUnhealthy,
-            _ => ProviderHealth::HealthUnknown,
-        }
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
             Self::Available => "available",
             Self::Unavailable => "unavailable",
             Self::Timeout => "timeout",
@@ -151,7 +155,7 @@ impl fmt::Display for Finding {
             Self::Unsupported => "unsupported",
             Self::Unknown => "unknown",
             Self::IdentityMismatch => "identity_mismatch",
-        })
+        }
     }
 }
 
@@ -169,12 +173,13 @@ pub enum ProviderHealth {
     HealthUnknown,
 }
 
-impl fmt::Display for ProviderHealth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
+impl ProviderHealth {
+    /// Its name in reports, such as `request_stalled`.
+    pub const fn as_str(self) -> &'static str {
+        match self {
             Self::RequestStalled => "request_stalled",
             Self::ProviderUnhealthy => "provider_unhealthy",
             Self::HealthUnknown => "health_unknown",
-        })
+        }
     }
 }

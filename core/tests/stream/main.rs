@@ -1,5 +1,6 @@
 //! Model streams: framing, dialects, the watchdog and the probe.
 
+mod attempts;
 mod bad_input;
 mod endings;
 mod framing;

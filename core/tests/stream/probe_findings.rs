@@ -19,9 +19,12 @@ fn each_finding_has_its_health_and_an_error_outranks_them_all() {
         (IdentityMismatch, "identity_mismatch", "health_unknown"),
     ] {
         let answer = Answer::new(target(), finding);
-        assert_eq!(target().classify(&answer), finding);
-        assert_eq!([finding.to_string(), finding.health().to_string()], [name, health]);
-        assert_eq!(target().classify(&answer.with_error("")), Error);
+        assert_eq!(target().diagnose(&answer).finding, finding);
+        assert_eq!(
+            [finding.to_string(), target().diagnose(&answer).health().to_string()],
+            [name, health]
+        );
+        assert_eq!(target().diagnose(&answer.with_error("")).finding, Error);
     }
 }
 
@@ -31,7 +34,7 @@ fn adapter_and_model_must_match_exactly() {
     {
         for status in [Available, Unavailable] {
             let answer = Answer::new(Target::new(adapter, model), status);
-            assert_eq!(target().classify(&answer), IdentityMismatch);
+            assert_eq!(target().diagnose(&answer).finding, IdentityMismatch);
         }
     }
 }
@@ -39,7 +42,10 @@ fn adapter_and_model_must_match_exactly() {
 #[test]
 fn empty_names_match_nothing() {
     for asked in [Target::new("", "smol"), Target::new("openai", "")] {
-        assert_eq!(asked.classify(&Answer::new(asked.clone(), Available)), IdentityMismatch);
+        assert_eq!(
+            asked.diagnose(&Answer::new(asked.clone(), Available)).finding,
+            IdentityMismatch
+        );
     }
 }
 
@@ -47,8 +53,8 @@ fn empty_names_match_nothing() {
 fn an_instance_must_match_only_if_it_was_pinned() {
     let from = |instance| Answer::new(target().on_instance(instance), Available);
     let pinned = target().on_instance("a");
-    assert_eq!(pinned.classify(&from("a")), Available);
-    assert_eq!(pinned.classify(&from("b")), IdentityMismatch);
-    assert_eq!(pinned.classify(&from("")), IdentityMismatch);
-    assert_eq!(target().classify(&from("b")), Available);
+    assert_eq!(pinned.diagnose(&from("a")).finding, Available);
+    assert_eq!(pinned.diagnose(&from("b")).finding, IdentityMismatch);
+    assert_eq!(pinned.diagnose(&from("")).finding, IdentityMismatch);
+    assert_eq!(target().diagnose(&from("b")).finding, Available);
 }
