@@ -3,10 +3,12 @@
 use std::mem::{self, MaybeUninit};
 use std::ptr;
 
+use serde::{Deserialize, Serialize};
+
 use super::signal::LAST;
 
 /// Which signals are blocked and which are ignored. Bit `n - 1` stands for signal `n`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dispositions {
     pub(super) blocked: u64,
     pub(super) ignored: u64,

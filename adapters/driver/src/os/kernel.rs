@@ -63,6 +63,15 @@ pub trait Kernel: Debug + Send + 'static {
     fn whereabouts(&self, process: &Stat) -> (String, Option<String>);
 }
 
+/// Reaps a child, now or when it exits.
+pub(super) fn let_go<K: Kernel>(kernel: &K, child: K::Handle) {
+    match kernel.peek(&child) {
+        Standing::Exited(_) => kernel.reap(&child),
+        Standing::Running | Standing::Stopped(_) => kernel.abandon(child),
+        Standing::Lost => {}
+    }
+}
+
 /// Why a call about a process failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {

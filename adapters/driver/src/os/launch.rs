@@ -105,7 +105,7 @@ impl Launch {
         })
     }
 
-    fn environment(&self, control: Option<RawFd>) -> io::Result<Vec<CString>> {
+    pub(super) fn environment(&self, control: Option<RawFd>) -> io::Result<Vec<CString>> {
         let mut changes = BTreeMap::new();
         // A channel of our own that the child will not inherit must not be named to it.
         let ours = env::var(CONTROL_FD).ok().and_then(|fd| fd.parse().ok());
@@ -151,6 +151,11 @@ impl Launch {
 pub fn launch(mut launch: Launch) -> io::Result<Box<dyn Process>> {
     let (moves, control) = launch.descriptors()?;
     let image = launch.image(control)?;
+    #[cfg(target_os = "linux")]
+    if let Some(keeper) = &launch.keeper {
+        return super::keeper::start(keeper, &launch, image, &moves)
+            .map_err(|error| launch.explain(error));
+    }
     let host = Host { portable: launch.portable };
     let child = host.child(image.spawn(&moves).map_err(|error| launch.explain(error))?);
     let terms = Terms {

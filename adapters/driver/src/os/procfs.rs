@@ -3,6 +3,7 @@
 //! A process chooses its own name, so these files are parsed as bytes.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use rustix::fs::{Dir, Mode, OFlags};
@@ -17,18 +18,22 @@ const COMMAND_BYTES: usize = 512;
 ///
 /// In a PID namespace that kept its parent's /proc, each id in it would name a stranger.
 pub(super) fn is_ours() -> bool {
-    static OURS: OnceLock<bool> = OnceLock::new();
-    if let Some(&ours) = OURS.get() {
-        return ours;
+    // Remembered with our id, since a fork may land in another namespace.
+    static KNOWN: AtomicU64 = AtomicU64::new(0);
+    let us = u64::from(std::process::id());
+    let known = KNOWN.load(Ordering::Relaxed);
+    if known >> 1 == us {
+        return known & 1 == 1;
     }
     let ours = match read("/proc/self/status") {
         Ok(status) if cfg!(target_os = "linux") => field(&status, "NSpid:")
             .or_else(|| field(&status, "Pid:"))
-            .is_some_and(|ids| numbers(ids).eq([u64::from(std::process::id())])),
+            .is_some_and(|ids| numbers(ids).eq([us])),
         Err(Fault::Failed) => return false,
         _ => false,
     };
-    *OURS.get_or_init(|| ours)
+    KNOWN.store(us << 1 | u64::from(ours), Ordering::Relaxed);
+    ours
 }
 
 pub(super) fn stat(pid: u32) -> Result<Stat, Fault> {

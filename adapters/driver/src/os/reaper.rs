@@ -72,6 +72,12 @@ pub fn reap_orphans(spared: &[u32]) {
     }
 }
 
+/// Whether every child of this process is of the tree that it supervises.
+#[cfg(target_os = "linux")]
+pub(super) fn is_exclusive() -> bool {
+    ORPHANAGE.get().is_some_and(|orphanage| orphanage.exclusive)
+}
+
 /// Keeps [`reap_orphans`] away from a child.
 pub(super) fn claim(pid: u32) {
     if let Some(orphanage) = ORPHANAGE.get() {

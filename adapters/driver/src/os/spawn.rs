@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::ptr;
 
 use rustix::process::Pid;
+use serde::{Deserialize, Serialize};
 
 use super::dispositions::{self, Dispositions, bit};
 
@@ -30,7 +31,7 @@ unsafe extern "C" {
 pub(super) type Move = (RawFd, RawFd);
 
 /// A program to run, in the form that the system takes.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Image {
     pub(super) program: CString,
     /// The whole argument vector, from the program's name on.

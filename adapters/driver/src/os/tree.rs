@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::kernel::{Fault, Kernel, Standing};
+use super::kernel::{Fault, Kernel, Standing, let_go};
 use super::member::Hindrances;
 use super::meter::Meter;
 use super::pace::{self, Pace};
@@ -413,11 +413,7 @@ impl<K: Kernel> Drop for Tree<K> {
     fn drop(&mut self) {
         let ours = !self.terms.adopted && self.standing != Standing::Lost;
         if let Some(child) = self.child.take().filter(|_| ours) {
-            match self.kernel.peek(&child) {
-                Standing::Exited(_) => self.kernel.reap(&child),
-                Standing::Running | Standing::Stopped(_) => self.kernel.abandon(child),
-                Standing::Lost => {}
-            }
+            let_go(&self.kernel, child);
         }
     }
 }

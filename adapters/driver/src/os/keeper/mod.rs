@@ -1,5 +1,17 @@
 //! The keeper: a small process between us and the child, from which no descendant escapes.
 
+#[cfg(target_os = "linux")]
+mod held;
+#[cfg(target_os = "linux")]
+mod link;
+#[cfg(target_os = "linux")]
+mod serve;
+#[cfg(target_os = "linux")]
+mod start;
+
+#[cfg(target_os = "linux")]
+pub(super) use start::start;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,12 +31,15 @@ impl Keeper {
     /// Lets this program serve as its own keeper. Make it the first line of `main`.
     ///
     /// When the program has been started as a keeper, this call does that job and never returns.
+    /// While it is small and has only one thread, its keepers are forked from it, which is cheaper.
     ///
     /// ```
     /// let keeper = unwedge_driver::Keeper::init();
     /// ```
     #[must_use = "a child gets a keeper only if it is given this value"]
     pub fn init() -> Self {
+        #[cfg(target_os = "linux")]
+        start::serve_if_asked();
         Self { program: None }
     }
 
