@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use memchr::memchr2;
 
 use super::Event;
-use super::json::{Brackets, Scan};
+use super::brackets::{Brackets, Scan};
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 /// No field that we read has a longer name.
@@ -95,7 +95,8 @@ impl Framer {
             }
         };
         self.spent = true;
-        Some(match (str::from_utf8(&self.name), str::from_utf8(&self.data), cut) {
+        let name = if self.name.is_empty() { Ok("") } else { str::from_utf8(&self.name) };
+        Some(match (name, str::from_utf8(&self.data), cut) {
             _ if self.oversized => None,
             (Ok(name), Ok(data), Cut::Event) => Some(Event::new(name, data)),
             (_, Ok(data), Cut::Object) => Some(Event::bare(data)),
@@ -161,6 +162,11 @@ impl Framer {
                 self.clear();
             }
             b'{' | b'[' | b']' | b',' | b' ' | b'\t' if !self.has_data => self.state = State::Gap,
+            // Nearly every line, so it is not spelt out a byte at a time.
+            _ if input.starts_with(b"data:") => {
+                *input = &input[b"data:".len()..];
+                self.state = State::Colon(self.open_data());
+            }
             _ => {
                 self.field.clear();
                 self.state = State::FieldName;
@@ -206,6 +212,10 @@ impl Framer {
             b"error" => self.name.clone_from(&self.field),
             _ => return Field::Ignored,
         }
+        self.open_data()
+    }
+
+    fn open_data(&mut self) -> Field {
         if core::mem::replace(&mut self.has_data, true) {
             self.push_data(b"\n");
         }

@@ -1,53 +1,54 @@
-//! Looks at JSON in place. Dialects ask only whether text is there, so none is copied or decoded.
+//! Looks at JSON in place: it is validated and sliced, and nothing is copied or decoded.
+//!
+//! A dialect asks only whether a few members hold text. serde_json's typed path is slower to say
+//! so, allocates for the nested members that it skips, and refuses a whole event for one member
+//! of an unexpected type. The tests and the fuzzer hold this grammar to serde_json's.
 
 use alloc::borrow::Cow;
-use core::fmt;
-use core::marker::PhantomData;
-
-use memchr::memchr;
-use serde::Deserialize;
-use serde::de::{Deserializer, SeqAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::MAX_NESTING;
 
-/// Reads `text` if it is a valid JSON object of the right shape, within the nesting limit.
-pub(super) fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
-    if !text.trim_ascii_start().starts_with('{') || is_too_deep(text.as_bytes()) {
-        return None;
-    }
-    serde_json::from_str(text).ok()
+/// The members of `text` with these names, if it is a valid JSON object within the nesting limit.
+#[inline]
+pub(super) fn members<'a, const N: usize>(text: &'a str, names: [&str; N]) -> Option<[Raw<'a>; N]> {
+    let mut found = [Raw::NONE; N];
+    let mut cursor = Cursor { text, at: 0, depth: 0 };
+    cursor.object(|cursor, name| {
+        let value = cursor.value()?;
+        if let Some(at) = names.iter().position(|wanted| *wanted == name) {
+            found[at] = value;
+        }
+        Some(())
+    })?;
+    cursor.peek().is_none().then_some(found)
 }
 
-fn is_too_deep(mut text: &[u8]) -> bool {
-    // Each level takes two bytes, so the usual event needs no scan.
-    if text.len() <= 2 * MAX_NESTING {
-        return false;
-    }
-    let mut brackets = Brackets::default();
-    while let (used, Scan::LineEnd) = brackets.scan(text) {
-        text = &text[used..];
-    }
-    brackets.deepest > MAX_NESTING
-}
-
-/// A member of any type, still as it was written. One that is missing or null is empty.
-#[derive(Clone, Copy, Debug, Default)]
+/// A valid value of any type, still as it was written. One that is missing or null is empty.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Raw<'a>(&'a str);
 
-impl<'a, 'de: 'a> Deserialize<'de> for Raw<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Option::<&RawValue>::deserialize(deserializer)?;
-        Ok(Self(value.map_or("", RawValue::get)))
-    }
-}
-
 impl<'a> Raw<'a> {
+    const NONE: Self = Self("");
     /// Members that only label a delta. Providers repeat them in deltas that say nothing.
     const LABELS: [&'static str; 5] = ["type", "role", "id", "format", "mimeType"];
 
     pub(super) fn json(self) -> &'a str {
         self.0
+    }
+
+    /// Its members with these names. All are empty if it is not an object.
+    #[inline]
+    pub(super) fn members<const N: usize>(self, names: [&str; N]) -> [Self; N] {
+        members(self.0, names).unwrap_or([Self::NONE; N])
+    }
+
+    /// Its items, if it is an array.
+    pub(super) fn items(self) -> impl Iterator<Item = Self> {
+        let mut cursor = Cursor { text: self.0, at: 0, depth: 0 };
+        core::iter::from_fn(move || {
+            cursor.take(if cursor.at == 0 { b'[' } else { b',' })?;
+            cursor.value()
+        })
     }
 
     pub(super) fn is_present(self) -> bool {
@@ -57,10 +58,6 @@ impl<'a> Raw<'a> {
     /// Whether it is more than a placeholder, as some servers send `"error": ""` with success.
     pub(super) fn is_set(self) -> bool {
         !matches!(self.0, "" | "false" | "0" | "\"\"" | "{}" | "[]")
-    }
-
-    pub(super) fn is_true(self) -> bool {
-        self.0 == "true"
     }
 
     /// Its value if it is a whole number, and otherwise zero.
@@ -78,126 +75,208 @@ impl<'a> Raw<'a> {
     }
 
     /// Whether it is, or holds at any depth, a non-empty string that is not a label.
+    #[inline]
     pub(super) fn has_text(self) -> bool {
-        let (mut rest, mut labelled) = (self.0.as_bytes(), false);
-        while let Some(open) = memchr(b'"', rest) {
-            let inner = &rest[open + 1..];
-            let Some(length) = closing_quote(inner, &mut false) else {
-                break;
-            };
-            rest = inner[length + 1..].trim_ascii_start();
-            if rest.starts_with(b":") {
-                labelled = Self::LABELS.iter().any(|l| l.as_bytes() == &inner[..length]);
-            } else if length > 0 && !labelled {
-                return true;
+        match self.0.as_bytes() {
+            [b'"', text @ .., b'"'] => !text.is_empty(),
+            [b'[' | b'{', ..] => self.holds_text(),
+            _ => false,
+        }
+    }
+
+    fn holds_text(self) -> bool {
+        let (mut cursor, mut labelled) = (Cursor { text: self.0, at: 0, depth: 0 }, false);
+        while let Some(byte) = cursor.peek() {
+            if byte != b'"' {
+                cursor.at += 1;
+            } else if let Some(string) = cursor.string() {
+                if cursor.take(b':').is_some() {
+                    labelled = Self::LABELS.contains(&string);
+                } else if !string.is_empty() && !labelled {
+                    return true;
+                }
             }
         }
         false
     }
 }
 
-/// An array whose items are folded into `A` as they are read, so that none is stored.
-#[derive(Default)]
-pub(super) struct Folded<A>(pub(super) A);
-
-pub(super) trait Fold<'de>: Default {
-    type Item: Deserialize<'de>;
-
-    fn add(&mut self, item: Self::Item);
-}
-
-impl<'de, A: Fold<'de>> Deserialize<'de> for Folded<A> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(FoldVisitor(PhantomData))
-    }
-}
-
-struct FoldVisitor<A>(PhantomData<A>);
-
-impl<'de, A: Fold<'de>> Visitor<'de> for FoldVisitor<A> {
-    type Value = Folded<A>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an array")
-    }
-
-    fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<Folded<A>, S::Error> {
-        let mut folded = A::default();
-        while let Some(item) = items.next_element()? {
-            folded.add(item);
-        }
-        Ok(Folded(folded))
-    }
-}
-
-/// Finds where a JSON object ends, across any number of pieces and in constant memory.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Brackets {
+/// The grammar of RFC 8259. Each method consumes what it names, or gives `None`.
+struct Cursor<'a> {
+    text: &'a str,
+    at: usize,
     depth: usize,
-    deepest: usize,
-    in_string: bool,
-    escaped: bool,
 }
 
-/// Why a scan stopped.
-pub(super) enum Scan {
-    /// The input ran out.
-    More,
-    /// A line ended, and the object goes on.
-    LineEnd,
-    /// A line ended inside a string, which JSON forbids.
-    Broken,
-    Closed,
-}
+impl<'a> Cursor<'a> {
+    #[inline(always)]
+    fn value(&mut self) -> Option<Raw<'a>> {
+        let (first, start) = (self.peek()?, self.at);
+        match first {
+            b'"' => drop(self.string()?),
+            b'{' | b'[' => self.container(first)?,
+            b't' => self.word("true")?,
+            b'f' => self.word("false")?,
+            b'n' => return self.word("null").map(|()| Raw::NONE),
+            _ => self.number()?,
+        }
+        self.text.get(start..self.at).map(Raw)
+    }
 
-impl Brackets {
-    /// Gives how much of `input` belongs to the object, and why the scan stopped there.
-    pub(super) fn scan(&mut self, input: &[u8]) -> (usize, Scan) {
-        let mut used = 0;
-        while let Some(&byte) = input.get(used) {
-            if self.in_string {
-                let Some(length) = closing_quote(&input[used..], &mut self.escaped) else {
-                    break;
-                };
-                used += length + 1;
-                if input[used - 1] == b'\n' {
-                    return (used, Scan::Broken);
-                }
-                self.in_string = false;
-                continue;
-            }
-            used += 1;
-            match byte {
-                b'"' => self.in_string = true,
-                b'{' | b'[' => {
-                    self.depth = self.depth.saturating_add(1);
-                    self.deepest = self.deepest.max(self.depth);
-                }
-                b'}' | b']' if self.depth <= 1 => return (used, Scan::Closed),
-                b'}' | b']' => self.depth -= 1,
-                b'\r' | b'\n' => return (used, Scan::LineEnd),
-                _ => {}
+    fn container(&mut self, open: u8) -> Option<()> {
+        match open {
+            b'{' => self.object(|cursor, _| cursor.value().map(drop)),
+            _ => self.sequence(b'[', b']', |cursor| cursor.value().map(drop)),
+        }
+    }
+
+    /// Calls `member` with each name, as it was written, to consume that member's value.
+    #[inline]
+    fn object(&mut self, mut member: impl FnMut(&mut Self, &'a str) -> Option<()>) -> Option<()> {
+        self.sequence(b'{', b'}', |cursor| {
+            let name = cursor.string()?;
+            cursor.take(b':')?;
+            member(cursor, name)
+        })
+    }
+
+    #[inline]
+    fn sequence(
+        &mut self,
+        open: u8,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.take(open).filter(|()| self.depth < MAX_NESTING)?;
+        if self.take(close).is_some() {
+            return Some(());
+        }
+        self.depth += 1;
+        loop {
+            item(self)?;
+            if self.take(b',').is_none() {
+                self.depth -= 1;
+                return self.take(close);
             }
         }
-        (input.len(), Scan::More)
+    }
+
+    /// Gives what stands between the quotes.
+    #[inline(always)]
+    fn string(&mut self) -> Option<&'a str> {
+        self.take(b'"')?;
+        let start = self.at;
+        loop {
+            self.at += plain_run(self.rest());
+            self.at += match self.rest() {
+                [b'"', ..] => break,
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+                [b'\\', b'u', hex @ ..] if hex.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
+                _ => return None,
+            };
+        }
+        self.at += 1;
+        self.text.get(start..self.at - 1)
+    }
+
+    fn number(&mut self) -> Option<()> {
+        self.skip(b"-");
+        if !self.skip(b"0") {
+            self.digits()?;
+        }
+        if self.skip(b".") {
+            self.digits()?;
+        }
+        if self.skip(b"eE") {
+            self.skip(b"+-");
+            self.digits()?;
+        }
+        Some(())
+    }
+
+    fn digits(&mut self) -> Option<()> {
+        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += count;
+        (count > 0).then_some(())
+    }
+
+    #[inline]
+    fn skip(&mut self, any_of: &[u8]) -> bool {
+        let found = self.rest().first().is_some_and(|byte| any_of.iter().any(|b| b == byte));
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline]
+    fn word(&mut self, word: &str) -> Option<()> {
+        self.rest().starts_with(word.as_bytes()).then(|| self.at += word.len())
+    }
+
+    #[inline]
+    fn take(&mut self, byte: u8) -> Option<()> {
+        (self.peek()? == byte).then(|| self.at += 1)
+    }
+
+    /// The next byte that is not white space.
+    #[inline]
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.as_bytes().get(self.at)? {
+                byte @ 0x21.. => return Some(byte),
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                byte => return Some(byte),
+            }
+        }
+    }
+
+    #[inline]
+    fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.at..]
     }
 }
 
-/// Finds the quote that closes a string, or the line feed that breaks it.
-///
-/// `escaped` carries a backslash at the end of one piece over to the next.
-fn closing_quote(input: &[u8], escaped: &mut bool) -> Option<usize> {
-    let mut at = 0;
-    loop {
-        if *escaped {
-            at += usize::from(*input.get(at)? != b'\n');
-            *escaped = false;
+/// How many bytes come before the first quote, backslash or control character.
+#[inline]
+fn plain_run(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // Sets the top bit of the first byte that is less than `bound`, and of none before it.
+    let below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word & (ONES * 0x80);
+    let equal = |word: u64, byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let stops = below(word, 0x20) | equal(word, b'"') | equal(word, b'\\');
+        if stops != 0 {
+            return index * 8 + stops.trailing_zeros() as usize / 8;
         }
-        at += memchr::memchr3(b'"', b'\\', b'\n', &input[at..])?;
-        if input[at] != b'\\' {
-            return Some(at);
+    }
+    let is_plain = |byte: &&u8| !matches!(byte, ..0x20 | b'"' | b'\\');
+    words.len() * 8 + tail.iter().take_while(is_plain).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec::Vec;
+
+    use serde::de::IgnoredAny;
+
+    use super::members;
+
+    #[test]
+    fn every_change_of_one_byte_is_valid_exactly_when_serde_json_says_so() {
+        let valid =
+            r#"{"a":[1,-0.5e+3,10E2,true,false,null,{},[ ]], "é" :"a long \"text\\\u00e9\n" }"#;
+        for at in 1..=valid.len() {
+            let (head, tail) = valid.as_bytes().split_at(at);
+            let rest = tail.get(1..).unwrap_or_default();
+            let changes =
+                (0..128).flat_map(|b| [[head, &[b], tail].concat(), [head, &[b], rest].concat()]);
+            for text in changes.chain([Vec::from(head), [head, rest].concat()]) {
+                let Ok(text) = str::from_utf8(&text) else { continue };
+                let expected = serde_json::from_str::<IgnoredAny>(text).is_ok();
+                assert_eq!(members(text, ["a"]).is_some(), expected, "{text}");
+            }
         }
-        at += 1;
-        *escaped = true;
     }
 }

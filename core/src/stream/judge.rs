@@ -142,7 +142,7 @@ impl Tally {
                     return self.record(failed, event);
                 }
                 if self.events == 1 && event.is_bare() {
-                    self.message = failure::complaint(event).map(shorten);
+                    self.message = failure::words(event.data()).map(shorten);
                 }
                 return Input::Life;
             }

@@ -4,6 +4,7 @@
 //! A [`Watchdog`] adds time: it ends a stalled stream, and then asks for one probe of the
 //! provider. The runtime adapters wrap both around an HTTP response in one call.
 
+mod brackets;
 mod conclusion;
 mod dialect;
 mod failure;

@@ -1,9 +1,7 @@
 //! Anthropic's Messages API.
 
-use serde::Deserialize;
-
 use super::{Dialect, Event, Meaning, Peak};
-use crate::stream::json::{self, Raw};
+use crate::stream::json;
 
 #[derive(Debug, Default)]
 pub(super) struct Anthropic {
@@ -13,39 +11,24 @@ pub(super) struct Anthropic {
 
 impl Dialect for Anthropic {
     fn read(&mut self, event: Event<'_>) -> Meaning {
-        let Some(body) = json::object::<Body<'_>>(event.data()) else {
+        let names = ["type", "delta", "content_block", "usage", "stop_reason"];
+        let Some([kind, delta, block, usage, reason]) = json::members(event.data(), names) else {
             return Meaning::Unknown;
         };
-        match event.kind(&body.r#type.text()) {
-            "content_block_delta" => Meaning::of_delta(body.delta.has_text(), false),
-            "content_block_start" => Meaning::of_delta(body.content_block.has_text(), true),
-            "content_block_stop" => Meaning::Progress,
+        match &*event.kind(kind) {
+            "content_block_delta" if delta.has_text() => Meaning::Content,
+            "content_block_start" if block.has_text() => Meaning::Content,
+            "content_block_start" | "content_block_stop" => Meaning::Progress,
             "message_delta" => {
-                let usage: Usage<'_> = json::object(body.usage.json()).unwrap_or_default();
-                let stops = body.delta.has_text() && !core::mem::replace(&mut self.stopped, true);
-                Meaning::of_delta(false, stops | self.usage.grows_to(usage.output_tokens.count()))
+                let stops = delta.has_text() && !core::mem::replace(&mut self.stopped, true);
+                let grows = self.usage.grows_to(usage.members(["output_tokens"])[0].count());
+                if stops || grows { Meaning::Progress } else { Meaning::Life }
             }
             "message_stop" => Meaning::Completed,
             // A request that did not ask for a stream gets the message itself.
-            "message" if event.is_bare() && body.stop_reason.is_set() => Meaning::Completed,
-            "message_start" | "ping" => Meaning::Life,
+            "message" if event.is_bare() && reason.is_set() => Meaning::Completed,
+            "message_start" | "content_block_delta" | "ping" => Meaning::Life,
             _ => Meaning::Unknown,
         }
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Body<'a> {
-    r#type: Raw<'a>,
-    delta: Raw<'a>,
-    content_block: Raw<'a>,
-    usage: Raw<'a>,
-    stop_reason: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Usage<'a> {
-    output_tokens: Raw<'a>,
 }

@@ -2,8 +2,6 @@
 //!
 //! It never falls back on generic events, which would call any clean close a whole answer.
 
-use serde::Deserialize;
-
 use super::{BuiltIn, Dialect, Event, Meaning};
 use crate::stream::json::{self, Raw};
 
@@ -20,36 +18,22 @@ pub(in crate::stream) fn recognise(event: Event<'_>) -> Option<BuiltIn> {
     if event.is_done() {
         return Some(BuiltIn::OpenAiChat);
     }
-    let marks: Marks<'_> = json::object(event.data())?;
-    let declared = marks.r#type.text();
-    let kind = event.kind(&declared);
+    let names =
+        ["type", "object", "choices", "done", "candidates", "promptFeedback", "usageMetadata"];
+    let [kind, object, choices, done, gemini @ ..] = json::members(event.data(), names)?;
+    let kind = event.kind(kind);
     let anthropic = ["message_start", "message_delta", "message_stop", "content_block_"];
-    if marks.choices.is_present() {
+    if choices.is_present() {
         Some(BuiltIn::OpenAiChat)
-    } else if kind.starts_with("response.") || marks.object.text() == "response" {
+    } else if kind.starts_with("response.") || object.text() == "response" {
         Some(BuiltIn::OpenAiResponses)
     } else if anthropic.iter().any(|name| kind.starts_with(name))
         || event.is_bare() && kind == "message"
     {
         Some(BuiltIn::Anthropic)
-    } else if [marks.candidates, marks.prompt_feedback, marks.usage_metadata]
-        .into_iter()
-        .any(Raw::is_present)
-    {
+    } else if gemini.into_iter().any(Raw::is_present) {
         Some(BuiltIn::Gemini)
     } else {
-        (event.is_bare() && marks.done.is_present()).then_some(BuiltIn::Ollama)
+        (event.is_bare() && done.is_present()).then_some(BuiltIn::Ollama)
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Marks<'a> {
-    r#type: Raw<'a>,
-    object: Raw<'a>,
-    choices: Raw<'a>,
-    candidates: Raw<'a>,
-    prompt_feedback: Raw<'a>,
-    usage_metadata: Raw<'a>,
-    done: Raw<'a>,
 }

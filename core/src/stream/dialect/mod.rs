@@ -9,11 +9,13 @@ mod openai_chat;
 mod openai_responses;
 mod sse;
 
+use alloc::borrow::Cow;
 use alloc::boxed::Box;
 use alloc::string::String;
 use core::fmt;
 use core::str::FromStr;
 
+use super::json::Raw;
 pub(super) use auto::recognise;
 
 /// The data of the event that ends an OpenAI chat stream, which many others have adopted.
@@ -97,11 +99,8 @@ impl<'a> Event<'a> {
     }
 
     /// What it calls itself: the `type` in its data, or failing that its name.
-    fn kind<'k>(&self, declared: &'k str) -> &'k str
-    where
-        'a: 'k,
-    {
-        if declared.is_empty() { self.name() } else { declared }
+    fn kind(&self, declared: Raw<'a>) -> Cow<'a, str> {
+        Some(declared.text()).filter(|kind| !kind.is_empty()).unwrap_or(self.name().into())
     }
 }
 
@@ -129,7 +128,7 @@ impl Meaning {
         match (content, advanced) {
             (true, _) => Self::Content,
             (false, true) => Self::Progress,
-            (false, false) => Self::Life,
+            (false, false) => Self::Unknown,
         }
     }
 }

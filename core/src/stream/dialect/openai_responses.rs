@@ -1,7 +1,5 @@
 //! OpenAI's Responses API.
 
-use serde::Deserialize;
-
 use super::{Dialect, Event, Meaning};
 use crate::stream::failure;
 use crate::stream::json::{self, Raw};
@@ -11,51 +9,36 @@ pub(super) struct OpenAiResponses;
 
 impl Dialect for OpenAiResponses {
     fn read(&mut self, event: Event<'_>) -> Meaning {
-        let Some(body) = json::object::<Body<'_>>(event.data()) else {
+        let names = ["type", "delta", "response", "object", "status", "error"];
+        let Some([kind, delta, response, object, status, error]) =
+            json::members(event.data(), names)
+        else {
             return Meaning::Unknown;
         };
         // A request that did not ask for a stream gets the response itself.
-        if event.is_bare() && body.object.text() == "response" {
-            return body.ending(&body.status.text()).unwrap_or(Meaning::Unknown);
+        if event.is_bare() && object.text() == "response" {
+            return ending(&status.text(), error);
         }
-        let declared = body.r#type.text();
-        let Some(kind) = event.kind(&declared).strip_prefix("response.") else {
-            return Meaning::Unknown;
-        };
+        let kind = event.kind(kind);
+        let Some(kind) = kind.strip_prefix("response.") else { return Meaning::Unknown };
         match kind.rsplit_once('.') {
-            Some((_, "delta")) => Meaning::of_delta(body.delta.has_text(), false),
+            Some((_, "delta")) if delta.has_text() => Meaning::Content,
             Some((_, "partial_image")) => Meaning::Content,
             Some((_, "added" | "done")) => Meaning::Progress,
             // A tool call also ends in `.completed` or `.failed`, and the response goes on.
             Some(_) => Meaning::Life,
-            None => {
-                let response: Body<'_> = json::object(body.response.json()).unwrap_or_default();
-                let source = if response.error.is_set() { response } else { body };
-                source.ending(kind).unwrap_or(Meaning::Life)
-            }
+            None if error.is_set() => ending(kind, error),
+            None => ending(kind, response.members(["error"])[0]),
         }
     }
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Body<'a> {
-    r#type: Raw<'a>,
-    delta: Raw<'a>,
-    response: Raw<'a>,
-    object: Raw<'a>,
-    status: Raw<'a>,
-    error: Raw<'a>,
-}
-
-impl Body<'_> {
-    fn ending(&self, status: &str) -> Option<Meaning> {
-        match status {
-            // Incomplete means that a limit of the request was reached, as `length` does in chat.
-            "completed" | "incomplete" => Some(Meaning::Completed),
-            "failed" if self.error.is_set() => Some(Meaning::Failed(failure::message(self.error))),
-            "failed" => Some(Meaning::Failed("the response failed".into())),
-            _ => None,
-        }
+fn ending(status: &str, error: Raw<'_>) -> Meaning {
+    match status {
+        // Incomplete means that a limit of the request was reached, as `length` does in chat.
+        "completed" | "incomplete" => Meaning::Completed,
+        "failed" if error.is_set() => failure::of(error),
+        "failed" => Meaning::Failed("the response failed".into()),
+        _ => Meaning::Life,
     }
 }
