@@ -11,12 +11,16 @@ use unwedge_core::{Sample, Time};
 
 use super::kernel::{Fault, Kernel, Stat, Thread};
 
+/// Over less than this, one ordinary wait for a core would be most of the window.
+const SHORTEST_WINDOW: Duration = Duration::from_millis(100);
+
 /// A tree's totals, and the readings that they were last brought up to date with.
 #[derive(Debug, Default)]
 pub(super) struct Meter {
     total: Sample,
-    at: Option<Time>,
     readings: BTreeMap<u32, Reading>,
+    /// When `threads` were read.
+    at: Option<Time>,
     threads: BTreeMap<u32, Thread>,
 }
 
@@ -73,9 +77,13 @@ impl Meter {
             self.total.read += new.read.saturating_sub(old.read);
             self.total.written += new.written.saturating_sub(old.written);
         }
-        let window = self.at.map_or(Duration::ZERO, |at| now.since(at));
-        self.total.cpu += ran.max(self.demand(&threads, window));
-        (self.at, self.readings, self.threads) = (Some(now), readings, threads);
+        self.readings = readings;
+        let window = self.at.map(|at| now.since(at));
+        if window.is_none_or(|window| window >= SHORTEST_WINDOW) {
+            ran = ran.max(self.demand(&threads, window.unwrap_or_default()));
+            (self.at, self.threads) = (Some(now), threads);
+        }
+        self.total.cpu += ran;
         Some(self.total)
     }
 

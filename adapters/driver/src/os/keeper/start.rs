@@ -64,7 +64,11 @@ pub(in crate::os) fn start(
         }
         Ok(Heard::Message(Report::Failed(errno), _)) => io::Error::from_raw_os_error(errno),
         Ok(Heard::Message(Report::Unfit(errno), _)) => unfit(io::Error::from_raw_os_error(errno)),
-        Ok(_) => unfit(io::Error::other("it went before the child had started")),
+        Ok(_) => {
+            // It may have started a child, whose id we never learnt.
+            Held::start(host, handle, link, 0, launch)?.destroy();
+            return Err(unfit(io::Error::other("it died while it was starting the child")));
+        }
         Err(error) => unfit(error),
     };
     dismiss(host, handle);

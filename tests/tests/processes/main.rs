@@ -1,0 +1,5 @@
+//! Real process trees: how they are started, watched and removed.
+#![cfg(target_os = "linux")]
+
+mod os;
+mod setup;
