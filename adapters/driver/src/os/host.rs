@@ -50,6 +50,8 @@ impl Host {
         let fd = (!self.portable).then(|| pidfd::open(pid).ok()).flatten();
         let child = Handle { pid, fd };
         reaper::claim(child.pid());
+        // Settled now, in case there is no descriptor to spare when it matters.
+        self.sees();
         child
     }
 }

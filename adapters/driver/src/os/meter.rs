@@ -10,6 +10,7 @@ use std::time::Duration;
 use unwedge_core::{Sample, Time};
 
 use super::kernel::{Fault, Kernel, Stat, Thread};
+use super::trace::Trace;
 
 /// Over less than this, one ordinary wait for a core would be most of the window.
 const SHORTEST_WINDOW: Duration = Duration::from_millis(100);
@@ -35,14 +36,29 @@ struct Reading {
 }
 
 impl Meter {
-    /// Reads `members`, and returns the new totals. Of `keeper`, only what it reaped counts.
+    /// Reads the members, and returns the new totals. Of `keeper`, only what it reaped counts.
     pub(super) fn sample(
         &mut self,
         kernel: &impl Kernel,
+        trace: &Trace,
+        keeper: Option<&Stat>,
+    ) -> Sample {
+        let now = kernel.now();
+        if trace.partial || self.read(kernel, now, trace.all(), keeper).is_none() {
+            // Our own lack of descriptors must not convict a tree, so it passes for busy.
+            self.total.cpu += self.at.map_or(Duration::ZERO, |at| now.since(at));
+            self.at = Some(now);
+        }
+        self.total
+    }
+
+    fn read(
+        &mut self,
+        kernel: &impl Kernel,
+        now: Time,
         members: &[Stat],
         keeper: Option<&Stat>,
-    ) -> Option<Sample> {
-        let now = kernel.now();
+    ) -> Option<()> {
         let mut readings = BTreeMap::new();
         let mut threads = BTreeMap::new();
         for process in keeper.into_iter().chain(members) {
@@ -84,7 +100,7 @@ impl Meter {
             (self.at, self.threads) = (Some(now), threads);
         }
         self.total.cpu += ran;
-        Some(self.total)
+        Some(())
     }
 
     fn last(&self, pid: u32, born: u64) -> Reading {

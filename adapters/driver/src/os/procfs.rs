@@ -54,12 +54,7 @@ pub fn parse_stat(line: &[u8]) -> Option<Stat> {
     // Numbered as in proc_pid_stat(5).
     let at = |field: usize| number(fields[field - 3]);
     let id = |field| u32::try_from(at(field)?).ok();
-    let time = |user, system| {
-        let ticks = at(user)?.checked_add(at(system)?)?;
-        Some(Duration::from_millis(
-            ticks.checked_mul(1000)? / rustix::param::clock_ticks_per_second(),
-        ))
-    };
+    let time = |user, system| ticks(at(user)?.checked_add(at(system)?)?);
     Some(Stat {
         pid: pid.try_into().ok()?,
         state: *fields[0].first()?,
@@ -70,6 +65,11 @@ pub fn parse_stat(line: &[u8]) -> Option<Stat> {
         threads: id(20)?,
         born: at(22)?,
     })
+}
+
+/// The time that /proc means by this many clock ticks.
+pub(super) fn ticks(count: u64) -> Option<Duration> {
+    Some(Duration::from_millis(count.checked_mul(1000)? / rustix::param::clock_ticks_per_second()))
 }
 
 /// Whether this kernel lists each thread's children.

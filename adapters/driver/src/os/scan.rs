@@ -2,6 +2,7 @@
 //!
 //! Nothing lists the members of a process group, so its orphans can be found in no other way.
 
+use std::ops::RangeInclusive;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -15,6 +16,11 @@ const BURST: Duration = Duration::from_millis(20);
 /// When to try again after a scan has failed.
 const RETRY: Duration = Duration::from_millis(50);
 
+/// Too short a time for even the 32,768 ids of a small system to come round.
+const YOUTH: Duration = Duration::from_millis(100);
+/// With more ids than this to try, a shared scan is the cheaper.
+const FEW_IDS: u32 = 256;
+
 static GROUPS: Mutex<Scan> = Mutex::new(Scan::new(Duration::from_micros(10)));
 static PARENTS: Mutex<Scan> = Mutex::new(Scan::new(Duration::from_micros(50)));
 
@@ -26,8 +32,23 @@ pub(super) fn group(group: u32, since: Time) -> Roster {
         let group = unsafe { libc::getpgid(pid.cast_signed()) };
         u32::try_from(group).map_err(|_| Fault::Gone)
     };
+    if let Some(ids) = ids_since(group) {
+        let pids = ids.filter(|&pid| group_of(pid) == Ok(group)).collect();
+        return Roster { pids, stale_until: None };
+    }
     let mut scan = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
     scan.find(group, since, group_of)
+}
+
+/// Every id handed out since `leader` was born, if it is so young that they cannot have wrapped.
+///
+/// This spares short-lived children a scan, and so the ration, before Linux 6.9.
+fn ids_since(leader: u32) -> Option<RangeInclusive<u32>> {
+    let born = procfs::ticks(procfs::stat(leader).ok()?.born)?;
+    let last = procfs::read("/proc/sys/kernel/ns_last_pid").ok()?;
+    let last = u32::try_from(procfs::numbers(&last).next()?).ok()?;
+    let young = now().since(Time::ZERO + born) < YOUTH;
+    (young && last.checked_sub(leader)? < FEW_IDS).then_some(leader..=last)
 }
 
 /// The children of a process, on a kernel that does not list them.

@@ -351,14 +351,12 @@ impl<K: Kernel> Process for Tree<K> {
     fn sample(&mut self, _: Time) -> Option<Sample> {
         self.survey();
         let detail = Detail::of(&mut self.detail);
-        if detail.trace.partial {
-            return None;
-        }
-        if detail.trace.all().is_empty() && self.exit.is_none() || !self.kernel.sees() {
+        let unseen = detail.trace.all().is_empty() && !detail.trace.partial;
+        if unseen && self.exit.is_none() || !self.kernel.sees() {
             detail.hindrances.note(Hindrance::Hidden);
             return None;
         }
-        detail.meter.sample(&self.kernel, detail.trace.all(), None)
+        Some(detail.meter.sample(&self.kernel, &detail.trace, None))
     }
 
     fn members(&mut self, _: Time) -> Vec<u32> {

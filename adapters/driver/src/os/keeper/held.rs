@@ -10,7 +10,7 @@ use unwedge_core::{Exit, Sample, Time};
 
 use super::link::{Heard, Link, Report, Request};
 use crate::os::host::{Handle, Host};
-use crate::os::kernel::{Kernel, Standing, Stat, let_go};
+use crate::os::kernel::{Fault, Kernel, Standing, Stat, let_go};
 use crate::os::member::Hindrances;
 use crate::os::meter::Meter;
 use crate::os::pace::{self, Pace};
@@ -146,14 +146,14 @@ impl Held {
     }
 
     /// The process that every orphan of the tree goes to.
-    fn root(&self) -> Option<Stat> {
-        match self.custody {
-            Custody::Held => {
-                let root = self.host.stat(self.keeper.as_ref()?.pid()).ok();
-                root.filter(|_| self.rouse() != Standing::Lost)
+    fn root(&self) -> Result<Stat, Fault> {
+        match (self.custody, &self.keeper) {
+            (Custody::Held, Some(keeper)) => {
+                let root = self.host.stat(keeper.pid());
+                if self.rouse() == Standing::Lost { Err(Fault::Gone) } else { root }
             }
-            Custody::Lost if reaper::is_exclusive() => self.host.stat(std::process::id()).ok(),
-            _ => None,
+            (Custody::Lost, _) if reaper::is_exclusive() => self.host.stat(std::process::id()),
+            _ => Err(Fault::Gone),
         }
     }
 
@@ -176,6 +176,8 @@ impl Held {
             unsure = roster.stale_until.is_some();
         }
         let root = self.root();
+        self.trace.partial |= root == Err(Fault::Failed);
+        let root = root.ok();
         self.trace.descend(&host, root.as_ref());
         (root, unsure || self.trace.all().len() > known)
     }
@@ -258,8 +260,8 @@ impl Process for Held {
             return None;
         }
         let (keeper, _) = self.look();
-        let keeper = keeper.filter(|_| self.custody == Custody::Held && !self.trace.partial)?;
-        (self.meter).sample(&self.host, self.trace.all(), Some(&keeper))
+        let keeper = keeper.filter(|_| self.custody == Custody::Held);
+        Some(self.meter.sample(&self.host, &self.trace, keeper.as_ref()))
     }
 
     fn members(&mut self, _: Time) -> Vec<u32> {

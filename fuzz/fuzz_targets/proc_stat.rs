@@ -1,0 +1,14 @@
+//! No line of /proc/PID/stat panics its parser, and no process name changes what it says.
+
+#![no_main]
+
+use unwedge_driver::os::parse_stat;
+
+const AFTER_NAME: &[u8] = b") S 70 77 5 0 -1 0 1 2 3 4 100 100 300 0 20 0 3 0 999 0\n";
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _ = parse_stat(bytes);
+
+    let named = |name: &[u8]| parse_stat(&[b"77 (", name, AFTER_NAME].concat());
+    assert_eq!(named(bytes), Some(named(b"plain").unwrap()));
+});
