@@ -68,7 +68,8 @@ impl Clock {
 
     #[inline]
     pub fn advance(&mut self, real: u64) -> Now {
-        let gap = real.saturating_sub(self.now.real);
+        // The last instant stands for "never", so nothing could fall due at it.
+        let gap = real.min(NEVER - 1).saturating_sub(self.now.real);
         self.now.real += gap;
         self.now.unobserved += gap.saturating_sub(self.allowance);
         self.now

@@ -13,7 +13,7 @@ pub enum Input {
     /// Response headers or a start event. The first is progress and announces the peer; repeats
     /// are dropped.
     Start,
-    /// Real work: an event or a content delta.
+    /// Real work: an event or a content delta. It also announces a stream.
     Progress,
     /// Bytes on stdout or stderr. This is progress, but it does not end Idle or a declared wait,
     /// because it may have been written before the frame that declared them.
@@ -48,7 +48,7 @@ pub enum Input {
 
     /// What the peer's process tree has used so far.
     Sample(Sample),
-    /// The control channel closed, between frames or inside one.
+    /// The control channel or the stream closed, between frames or inside one.
     Eof,
     /// The control channel carried something that the protocol forbids.
     ProtocolError,

@@ -24,7 +24,8 @@ impl PeerKind {
         Self { form: Form::Command, sampled: true, cancellable: false }
     }
 
-    /// A child that speaks sd_notify. It is Starting until it says that it is ready.
+    /// A child that speaks sd_notify. It is Starting until it says that it is ready, and then it
+    /// is a service, whatever the progress timeout.
     pub const fn notifying_command() -> Self {
         Self { form: Form::NotifyingCommand, sampled: true, cancellable: false }
     }

@@ -256,7 +256,58 @@ impl fmt::Debug for Supervisor {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+    use crate::{Ending, Exit};
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn input() -> impl Strategy<Value = Input> {
+        use Input::*;
+        let usual =
+            [Ready, Progress, Output, Life, Pong(1), Pong(2), Idle, Work, Resume, Unblocked];
+        let (exit, wait) = (Exited { exit: Exit::Unknown, leftovers: true }, Wait(SECOND * 3));
+        let rare = [exit, wait, Pause, Blocked, Trigger, Stop, Eof, Gone, End(Ending::Completed)];
+        prop_oneof![
+            4 => prop::sample::select(usual.to_vec()),
+            1 => prop::sample::select(rare.to_vec()),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(128)
+        })]
+
+        #[test]
+        fn timers_that_fire_early_change_no_command(
+            observe_only: bool,
+            calls in prop::collection::vec((0..200u64, 0..24usize, input()), 0..200),
+        ) {
+            let policy = Policy::builder().progress_timeout(SECOND * 2).pong_timeout(SECOND);
+            let policy = policy.busy_limit(SECOND * 5).deadline(SECOND * 12);
+            let policy = policy.observe_only(observe_only).build().unwrap();
+            let mut lazy = Supervisor::new();
+            let ids = [PeerKind::worker(), PeerKind::command(), PeerKind::socket(), PeerKind::stream()]
+                .map(|kind| lazy.add(Time::ZERO, &policy, kind).unwrap());
+            let (mut eager, mut now) = (lazy.clone(), Time::ZERO);
+            for (millis, which, input) in calls {
+                now += Duration::from_millis(millis);
+                ids.iter().for_each(|id| eager.wheel.expire_by(id.index, now.as_nanos()));
+                for supervisor in [&mut lazy, &mut eager] {
+                    match ids.get(which) {
+                        Some(id) => supervisor.handle(now, *id, input),
+                        None => supervisor.handle_timeout(now),
+                    }
+                }
+            }
+            prop_assert_eq!(lazy.commands, eager.commands);
+        }
+    }
 
     #[test]
     fn a_healthy_peer_and_its_timer_fit_in_128_bytes() {

@@ -58,9 +58,8 @@ impl Peer {
             self.watch.last_progress = now;
             self.judge(Health::Healthy, None, turn);
         }
-        let departure = self.departure_mut();
-        departure.ending = Some(ending);
-        departure.leaving_since.get_or_insert(now);
+        self.departure_mut().ending = Some(ending);
+        self.start_leaving(now);
         // A stream has nothing to wait for: a server may hold its connection open for ever.
         if !self.kind.is_process() && !self.kind.has_channel() {
             self.mark_gone(turn.now);
@@ -70,16 +69,20 @@ impl Peer {
     /// The channel closed, with `cause` [`Cause::Dead`], or broke the protocol.
     pub(super) fn hang_up(&mut self, cause: Cause, turn: &mut Turn<'_>) {
         let process = self.kind.is_process();
-        if self.departure().hung_up || (process && !self.kind.has_channel()) {
+        if self.departure().hung_up || !self.gives_result() {
+            return;
+        }
+        // A command that closes its stdout is not dead, but no result can follow.
+        if process && self.kind.is_stream() && cause == Cause::Dead {
+            self.departure_mut().hung_up = true;
             return;
         }
         if self.is_watched() {
             self.judge(Health::Dead, None, turn);
         }
-        let now = self.own_time(turn.now);
+        self.start_leaving(self.own_time(turn.now));
         let departure = self.departure_mut();
         departure.hung_up = true;
-        departure.leaving_since.get_or_insert(now);
         let (finished, step) = (departure.ending.is_some(), departure.step());
         if process {
             // Only an exit proves that a process died, so after EOF it has the cancel grace.
@@ -144,6 +147,7 @@ impl Peer {
 
     pub(super) fn extend_grace(&mut self, span: u64, now: Now) {
         let cap = self.silence().wait_cap;
+        let span = span.min(self.deadline().saturating_sub(now.real));
         // Only a peer that did nothing wrong may ask for more time.
         if let Departure { cause: Some((Cause::Cancelled, _)), ladder: Some(ladder), .. } =
             self.departure_mut()
@@ -201,8 +205,19 @@ impl Peer {
         self.departure_mut().cause.get_or_insert((cause, verdict));
     }
 
+    fn start_leaving(&mut self, own: u64) {
+        if self.is_watched() {
+            self.rare_mut().look = None;
+        }
+        self.departure_mut().leaving_since.get_or_insert(own);
+    }
+
     fn mark_gone(&mut self, now: Now) {
-        self.departure_mut().gone_at.get_or_insert(now.observed());
+        if self.departure().gone_at.is_none() {
+            self.departure_mut().gone_at = Some(now.observed());
+            // Its result may have been written after an earlier look, just before it went.
+            self.rare_mut().look = None;
+        }
     }
 
     fn departure(&self) -> &Departure {
@@ -224,7 +239,9 @@ impl Peer {
     pub(super) fn departure_docket(&self, turn: &Turn<'_>) -> Docket {
         let (departure, now) = (self.departure(), turn.now);
         if let Some(gone_at) = departure.gone_at {
-            let channel = if self.awaits_result() { now.real } else { NEVER };
+            // While we hold the channel up, a look cannot reach the result at the back of it.
+            let readable = self.awaits_result() && self.rare().hold.blocked_at.is_none();
+            let channel = if readable { now.real } else { NEVER };
             let impatient = (self.patience_ends(gone_at, now), Charge::ConsumerStalled);
             return [(channel, Charge::ChannelAbandoned), self.consumer_charge(now), impatient];
         }
@@ -277,10 +294,18 @@ impl Peer {
         })
     }
 
-    /// Whether the result of a worker that has gone may still be in its channel.
+    /// Whether the result of a process that has gone may still be in its channel or its stdout.
     fn awaits_result(&self) -> bool {
-        let Departure { hung_up, ending, .. } = self.departure();
-        self.kind.is_process() && self.kind.has_channel() && !hung_up && ending.is_none()
+        let Departure { hung_up, ending, output_lost, .. } = self.departure();
+        self.kind.is_process()
+            && self.gives_result()
+            && ending.is_none()
+            && !hung_up
+            && !output_lost
+    }
+
+    fn gives_result(&self) -> bool {
+        self.kind.has_channel() || self.kind.is_stream()
     }
 
     /// A consumer may take as long as it likes over the last output, unless a stop request or the

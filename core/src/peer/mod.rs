@@ -151,7 +151,7 @@ impl Peer {
         match input {
             Input::Ready => self.announce(own),
             Input::Start => self.start(own),
-            Input::Progress => self.progress(own),
+            Input::Progress => self.content(own),
             Input::Output => self.output(own),
             Input::Usage(count) => self.usage(count, own),
             Input::Life => self.life(own),
@@ -243,7 +243,10 @@ impl Peer {
     /// The shortest limit that now counts observed time.
     pub fn shortest_limit(&self) -> u64 {
         let own = if self.is_watched() { self.shortest_silence() } else { self.current_wait() };
-        own.min(self.settings().consumer_timeout)
+        match self.rare().hold.blocked_at {
+            Some(_) => own.min(self.settings().consumer_timeout),
+            None => own,
+        }
     }
 
     fn due_charge(&self, turn: &Turn<'_>) -> Option<Charge> {
@@ -278,7 +281,9 @@ impl Peer {
                 self.convict(Cause::Stuck, Some(limit), Step::Dump, turn);
             }
             Charge::Overstayed(cause) => {
-                self.convict(cause, Some(Limit::CancelGrace), Step::Terminate, turn);
+                let late = reached(self.deadline(), turn.now.real);
+                let limit = if late { Limit::Deadline } else { Limit::CancelGrace };
+                self.convict(cause, Some(limit), Step::Terminate, turn);
             }
             Charge::ConsumerStalled => self.consumer_stalled(turn),
             Charge::Escalate(step) => self.climb(step, turn),

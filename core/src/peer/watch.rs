@@ -111,7 +111,13 @@ impl Peer {
         }
     }
 
-    pub(super) fn progress(&mut self, now: u64) {
+    pub(super) fn content(&mut self, now: u64) {
+        // A stream that is delivering has plainly begun, whether or not it said so.
+        self.watch.announced |= self.kind.is_stream();
+        self.progress(now);
+    }
+
+    fn progress(&mut self, now: u64) {
         if self.watch.announced {
             self.watch.idle = false;
             self.amend(|excuses| excuses.wait_until = 0);
@@ -137,7 +143,7 @@ impl Peer {
         if core::mem::replace(&mut self.watch.usage, count) == count {
             self.life(now);
         } else {
-            self.progress(now);
+            self.content(now);
         }
     }
 
@@ -181,9 +187,7 @@ impl Peer {
     pub(super) fn wait(&mut self, span: u64, now: u64) {
         self.life(now);
         // A peer that owes no progress could never earn a fresh cap, so each wait has its own.
-        let renewable = self.watch.announced
-            && self.progress_due() == NEVER
-            && self.rare().excuses.stopping_since.is_none();
+        let renewable = !self.owes_progress() && self.starting_since().is_none();
         let cap = self.silence().wait_cap;
         let excuses = &mut self.rare_mut().excuses;
         let since = if renewable { now } else { *excuses.waiting_since.get_or_insert(now) };
@@ -218,7 +222,12 @@ impl Peer {
 
     pub(super) fn stopping(&mut self, now: u64) {
         self.life(now);
-        self.rare_mut().excuses.stopping_since.get_or_insert(now);
+        if self.rare().excuses.stopping_since.is_none() {
+            // An extension belongs to the state in which it was asked for.
+            let excuses = &mut self.rare_mut().excuses;
+            excuses.stopping_since = Some(now);
+            (excuses.wait_until, excuses.waiting_since) = (0, None);
+        }
     }
 
     /// Changes the excuses, if there are any.
@@ -302,9 +311,9 @@ impl Peer {
         if self.starting_since().is_some() {
             return self.silence().startup;
         }
-        match self.life_needed_from() {
-            NEVER => self.watchdog_period(),
-            _ => self.watchdog_period().min(self.policy.life_window(self.kind)),
+        match self.owes_progress() || self.kind.has_channel() {
+            true => self.policy.life_window(self.kind),
+            false => self.watchdog_period(),
         }
     }
 
@@ -340,25 +349,29 @@ impl Peer {
             _ => self.watch.answer_by,
         };
         let can_be_asked = self.kind.has_channel() || self.kind.is_sampled();
-        let by_pong = can_be_asked && (lifeless > needed || self.progress_due() == NEVER);
+        let by_pong = can_be_asked && (lifeless > needed || !self.owes_progress());
         let limit = if by_pong { Limit::PongTimeout } else { Limit::ProgressTimeout };
         (needed.max(lifeless).max(asked), limit)
     }
 
     /// From when the peer must have shown recent life.
     fn life_needed_from(&self) -> u64 {
-        let needed = match self.progress_due() {
-            _ if self.starting_since().is_some() => NEVER,
-            NEVER if self.kind.has_channel() => 0,
-            due => due,
-        };
+        if self.starting_since().is_some() {
+            return NEVER;
+        }
+        let always = self.kind.has_channel() && !self.owes_progress();
+        let needed = if always { 0 } else { self.progress_due() };
         needed.max(self.rare().excuses.wait_until)
     }
 
+    fn owes_progress(&self) -> bool {
+        !self.watch.idle && self.silence().progress != NEVER
+    }
+
     fn progress_due(&self) -> u64 {
-        match self.watch.idle {
-            true => NEVER,
-            false => self.watch.last_progress.saturating_add(self.silence().progress),
+        match self.owes_progress() {
+            true => self.watch.last_progress.saturating_add(self.silence().progress),
+            false => NEVER,
         }
     }
 

@@ -205,6 +205,8 @@ impl PolicyBuilder {
     pub(super) fn resolve(self) -> Policy {
         Policy(Arc::new(Settings {
             streams: self.silence(STREAM_PROGRESS_TIMEOUT),
+            // Many say that they are ready and never speak again, and they are not stuck.
+            notifiers: Silence { progress: NEVER, busy: NEVER, ..self.silence(PROGRESS_TIMEOUT) },
             others: self.silence(PROGRESS_TIMEOUT),
             deadline: or_never(self.deadline),
             watchdog: or_never(self.watchdog),

@@ -67,7 +67,11 @@ impl Policy {
     }
 
     pub(crate) fn silence(&self, kind: PeerKind) -> &Silence {
-        if kind.is_stream() { &self.0.streams } else { &self.0.others }
+        match kind {
+            _ if kind.is_stream() => &self.0.streams,
+            _ if kind.notifies() => &self.0.notifiers,
+            _ => &self.0.others,
+        }
     }
 
     /// How recent life must be. A peer that cannot be asked shows life at a pace of its own.
@@ -88,6 +92,7 @@ impl Default for Policy {
 pub(crate) struct Settings {
     pub given: PolicyBuilder,
     pub streams: Silence,
+    pub notifiers: Silence,
     pub others: Silence,
     pub deadline: u64,
     pub watchdog: u64,
