@@ -1,3 +1,11 @@
 //! The core's behaviour, on virtual time.
 
+mod checkers;
+mod classifier;
 mod health;
+mod notify_datagrams;
+mod policy;
+mod properties;
+mod report_names;
+mod supervisor;
+mod wire;

@@ -1,0 +1,47 @@
+//! A peer has ended when its whole tree has gone, and not its leader alone.
+
+use super::world::*;
+
+#[test]
+fn t3_what_a_clean_exit_leaves_behind_is_removed() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::command().cancellable(true));
+    world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
+    world.tell(peer, Input::Exited { exit: Exit::Unknown, leftovers: false });
+    world.tell_at(7.0, peer, Input::Gone);
+    assert_eq!(world.steps(peer), [(1.0, Terminate), (6.0, Kill)]);
+    assert_eq!(world.ended(peer), Some((7.0, Cause::Exited)));
+    assert_eq!(world.outcome(peer).exit, Some(Exit::Code(0)));
+}
+
+#[test]
+fn t2_a_grandchild_keeps_its_grace_when_the_leader_dies_at_once() {
+    for policy in [Policy::builder(), Policy::builder().keep_leftovers(true)] {
+        let mut world = World::with(policy);
+        let peer = world.add(PeerKind::command());
+        world.tell(peer, Input::Stop);
+        world.tell_at(0.1, peer, EXIT_WITH_LEFTOVERS);
+        world.tell_at(6.0, peer, Input::Gone);
+        assert_eq!(world.steps(peer), [(0.0, Terminate), (5.0, Kill)]);
+        assert_eq!(world.ended(peer), Some((6.0, Cause::Cancelled)));
+    }
+}
+
+#[test]
+fn t10_leftovers_can_be_kept() {
+    let mut world = World::with(Policy::builder().keep_leftovers(true));
+    let peer = world.add(PeerKind::command());
+    world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
+    assert_eq!(world.steps(peer), []);
+    assert_eq!(world.ended(peer), Some((1.0, Cause::Exited)));
+}
+
+#[test]
+fn news_of_an_empty_tree_may_overtake_the_exit() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::command());
+    world.tell_at(1.0, peer, Input::Gone);
+    world.tell_at(2.0, peer, EXIT_WITH_LEFTOVERS);
+    assert_eq!((world.verdicts(peer), world.steps(peer)), (vec![(0.0, Healthy)], vec![]));
+    assert_eq!(world.ended(peer), Some((2.0, Cause::Exited)));
+}
