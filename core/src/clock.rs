@@ -45,6 +45,12 @@ impl Now {
     pub fn when_observed(self, observed: u64) -> u64 {
         observed.saturating_add(self.unobserved)
     }
+
+    /// The moment `real`, if up to `away` of the time until then is unobserved.
+    pub fn after(self, real: u64, away: u64) -> Self {
+        let gap = real.saturating_sub(self.real);
+        Self { real: self.real + gap, unobserved: self.unobserved + away.min(gap) }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -73,6 +79,11 @@ impl Clock {
         self.now.real += gap;
         self.now.unobserved += gap.saturating_sub(self.allowance);
         self.now
+    }
+
+    /// Advances over a gap of which it is known, not inferred, that `away` was unobserved.
+    pub fn skip(&mut self, real: u64, away: u64) {
+        self.now = self.now.after(real, away);
     }
 
     /// The latest that the next call can come without looking like an absence.

@@ -63,6 +63,18 @@ impl PeerKind {
         Self { cancellable, ..self }
     }
 
+    /// The name of the constructor that it came from, such as `notifying_command`.
+    pub const fn as_str(self) -> &'static str {
+        match self.form {
+            Form::Command => "command",
+            Form::NotifyingCommand => "notifying_command",
+            Form::StreamingCommand => "streaming_command",
+            Form::Worker => "worker",
+            Form::Socket => "socket",
+            Form::Stream => "stream",
+        }
+    }
+
     pub(crate) const fn is_process(self) -> bool {
         !matches!(self.form, Form::Socket | Form::Stream)
     }

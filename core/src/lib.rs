@@ -35,9 +35,11 @@
 extern crate alloc;
 
 pub mod health;
+pub mod journal;
 pub mod stream;
 pub mod wire;
 
+mod checkpoint;
 mod classify;
 mod clock;
 mod command;
@@ -52,6 +54,7 @@ mod supervisor;
 mod time;
 mod wheel;
 
+pub use checkpoint::{Checkpoint, CheckpointError};
 pub use classify::Activity;
 pub use command::{Cause, Command, Evidence, Health, Outcome, Step, Verdict};
 pub use input::{Ending, Exit, Input, Sample};

@@ -133,7 +133,7 @@ impl Supervisor {
     #[inline]
     pub fn handle_timeout(&mut self, now: Time) {
         let now = self.clock.advance(now.as_nanos());
-        if reached(self.wheel.earliest(), now.real) {
+        if self.has_timer_due(now.real) {
             self.review_expired(now);
         }
     }
@@ -193,6 +193,22 @@ impl Supervisor {
         self.slots[index as usize].peer = Some(peer);
         self.peers += 1;
         self.take_turn(index, |_, _| {});
+    }
+
+    /// Puts a restored peer into its slot. It gets no turn until the next timeout, because a turn
+    /// could bring forward a verdict that the original supervisor had yet to give.
+    pub(crate) fn reinstate(&mut self, index: u32, mut peer: Peer) {
+        peer.stride = Stride::for_limit(peer.shortest_limit());
+        self.clock.swap(Stride::UNBOUNDED, peer.stride);
+        self.slots[index as usize].peer = Some(peer);
+        self.peers += 1;
+        self.wheel.expire_by(index, self.clock.now().real.min(NEVER - 1));
+    }
+
+    /// Whether a timeout at the real time `now` would review any peer.
+    #[inline]
+    pub(crate) fn has_timer_due(&self, now: u64) -> bool {
+        reached(self.wheel.earliest(), now)
     }
 
     fn handle_in_full(&mut self, index: u32, input: Input) {

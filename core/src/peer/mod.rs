@@ -72,7 +72,7 @@ pub(crate) struct Rare {
     pub look: Option<Look>,
 }
 
-const ORDINARY: Rare =
+pub(crate) const ORDINARY: Rare =
     Rare { hold: Hold::NONE, excuses: Excuses::NONE, departure: Departure::NONE, look: None };
 
 /// A last look that has been asked for, and the real time at which its confirmation ends.

@@ -133,7 +133,7 @@ impl Run {
 }
 
 /// Mostly a few seconds, so that limits and gaps meet, and sometimes of any size.
-fn span(source: &mut Unstructured<'_>) -> Result<Duration> {
+pub fn span(source: &mut Unstructured<'_>) -> Result<Duration> {
     let byte: u8 = source.arbitrary()?;
     Ok(match byte {
         0..=159 => Duration::from_millis(250) * u32::from(byte % 40),
@@ -145,7 +145,7 @@ fn span(source: &mut Unstructured<'_>) -> Result<Duration> {
     })
 }
 
-fn policy(source: &mut Unstructured<'_>) -> Result<Policy> {
+pub fn policy(source: &mut Unstructured<'_>) -> Result<Policy> {
     let setters: [fn(PolicyBuilder, Duration) -> PolicyBuilder; 20] = [
         |builder, span| builder.deadline(span),
         |builder, span| builder.progress_timeout(span),
@@ -177,7 +177,7 @@ fn policy(source: &mut Unstructured<'_>) -> Result<Policy> {
 }
 
 /// A kind, and whether it is a process.
-fn kind(source: &mut Unstructured<'_>) -> Result<(PeerKind, bool)> {
+pub fn kind(source: &mut Unstructured<'_>) -> Result<(PeerKind, bool)> {
     source
         .choose(&[
             (PeerKind::worker(), true),
@@ -192,7 +192,7 @@ fn kind(source: &mut Unstructured<'_>) -> Result<(PeerKind, bool)> {
         .copied()
 }
 
-fn input(source: &mut Unstructured<'_>, last_ping: u32) -> Result<Input> {
+pub fn input(source: &mut Unstructured<'_>, last_ping: u32) -> Result<Input> {
     Ok(match source.int_in_range(0..=35)? {
         0 | 29..=32 => Input::Ready,
         1 => Input::Start,

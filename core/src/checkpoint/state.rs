@@ -1,0 +1,205 @@
+//! The stored form of a supervisor: the facts from which its timers and its stride follow.
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+use super::codec::{Stored, structure};
+use crate::clock::{Now, Stride};
+use crate::ladder::{Drain, Ladder};
+use crate::peer::departure::Departure;
+use crate::peer::hold::Hold;
+use crate::peer::watch::{Excuses, Watch};
+use crate::peer::{Look, ORDINARY, Peer, Rare};
+use crate::supervisor::Slot;
+use crate::{
+    Cause, Ending, Exit, Health, PeerId, PeerKind, Policy, Sample, Step, Supervisor, Verdict,
+};
+
+/// One that was read must pass [`State::check`] before anything else is done with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct State {
+    pub real: u64,
+    pub unobserved: u64,
+    pub drain: Option<Drain>,
+    /// The generation of each slot.
+    pub generations: Vec<u32>,
+    /// Vacant slots, the next to be used last.
+    pub vacant: Vec<u32>,
+    /// Each distinct policy, in order of first use.
+    pub policies: Vec<Policy>,
+    /// In order of slot.
+    pub peers: Vec<PeerState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PeerState {
+    pub slot: u32,
+    pub policy: u32,
+    pub kind: PeerKind,
+    pub health: Health,
+    pub watch: Watch,
+    pub excuses: Excuses,
+    pub hold: Hold,
+    pub departure: Departure,
+    pub born: u64,
+    pub offset: u64,
+    pub look: Option<Look>,
+}
+
+structure!(State, "field of a state" () {
+    1 => real: u64,
+    2 => unobserved: u64,
+    3 => drain: Option<Drain>,
+    4 => generations: Vec<u32>,
+    5 => vacant: Vec<u32>,
+    6 => policies: Vec<Policy>,
+    7 => peers: Vec<PeerState>,
+});
+
+structure!(PeerState, "field of a peer" (
+    slot: u32, policy: u32, kind: PeerKind, health: Health,
+    watch: Watch, excuses: Excuses, hold: Hold, departure: Departure
+) {
+    1 => born: u64,
+    2 => offset: u64,
+    3 => look: Option<Look>,
+});
+
+structure!(Watch, "field of a watch" () {
+    1 => last_progress: u64,
+    2 => other_life: u64,
+    3 => asked_at: u64,
+    4 => answer_by: u64,
+    5 => usage: u64,
+    6 => ping: u32,
+    7 => ping_outstanding: bool,
+    8 => announced: bool,
+    9 => started: bool,
+    10 => idle: bool,
+});
+
+structure!(Excuses, "excuse" () {
+    1 => wait_until: u64,
+    2 => waiting_since: Option<u64>,
+    3 => sampling: bool,
+    4 => baseline: Option<(u64, Sample)>,
+    5 => watchdog: Option<u64>,
+    6 => last_heartbeat: u64,
+    7 => triggered: bool,
+    8 => stopping_since: Option<u64>,
+});
+
+structure!(Hold, "field of a hold" () {
+    1 => paused: bool,
+    2 => blocked_at: Option<u64>,
+    3 => frozen_at: Option<u64>,
+});
+
+structure!(Departure, "field of a departure" () {
+    1 => ending: Option<Ending>,
+    2 => hung_up: bool,
+    3 => leaving_since: Option<u64>,
+    4 => exit: Option<Exit>,
+    5 => alone: bool,
+    6 => gone_at: Option<u64>,
+    7 => stop_requested: bool,
+    8 => cause: Option<(Cause, Verdict)>,
+    9 => ladder: Option<Ladder>,
+    10 => output_lost: bool,
+});
+
+structure!(Ladder, "field of a ladder" (step: Step) {
+    1 => taken_at: u64,
+    2 => until: u64,
+});
+
+structure!(Look, "field of a look" () {
+    1 => until: u64,
+    2 => count: u8,
+});
+
+structure!(Drain, "field of a drain" () {
+    1 => terminate_by: u64,
+    2 => kill_by: u64,
+});
+
+impl State {
+    /// Supervisors that would decide alike give equal states, however they share their policies.
+    pub fn of(supervisor: &Supervisor) -> Self {
+        let (mut policies, mut numbers) = (Vec::new(), BTreeMap::new());
+        let mut peers = Vec::with_capacity(supervisor.len());
+        let mut key = Vec::new();
+        for (slot, Slot { generation: _, peer }) in (0..).zip(&supervisor.slots) {
+            let Some(Peer { policy, kind, health, stride: _, born, offset, watch, rare }) = peer
+            else {
+                continue;
+            };
+            key.clear();
+            policy.put(&mut key);
+            if !numbers.contains_key(&key) {
+                numbers.insert(key.clone(), policies.len() as u32);
+                policies.push(policy.clone());
+            }
+            let Rare { hold, excuses, departure, look } = *rare.as_deref().unwrap_or(&ORDINARY);
+            peers.push(PeerState {
+                slot,
+                policy: numbers[&key],
+                kind: *kind,
+                health: *health,
+                watch: *watch,
+                excuses,
+                hold,
+                departure,
+                born: *born,
+                offset: *offset,
+                look,
+            });
+        }
+        let Now { real, unobserved } = supervisor.clock.now();
+        Self {
+            real,
+            unobserved,
+            drain: supervisor.drain,
+            generations: supervisor.slots.iter().map(|slot| slot.generation).collect(),
+            vacant: supervisor.vacant.clone(),
+            policies,
+            peers,
+        }
+    }
+
+    pub fn now(&self) -> Now {
+        Now { real: self.real, unobserved: self.unobserved }
+    }
+
+    pub fn live_peers(&self) -> impl Iterator<Item = (PeerId, Peer)> {
+        self.peers.iter().map(|stored| {
+            let PeerState { hold, excuses, departure, look, .. } = *stored;
+            let rare = Rare { hold, excuses, departure, look };
+            let peer = Peer {
+                policy: self.policies[stored.policy as usize].clone(),
+                kind: stored.kind,
+                health: stored.health,
+                stride: Stride::UNBOUNDED,
+                born: stored.born,
+                offset: stored.offset,
+                watch: stored.watch,
+                rare: (rare != ORDINARY).then(|| Box::new(rare)),
+            };
+            let generation = self.generations[stored.slot as usize];
+            (PeerId { index: stored.slot, generation }, peer)
+        })
+    }
+
+    pub fn revive(&self) -> Supervisor {
+        let mut supervisor = Supervisor::starting_at(self.now());
+        let slots = self.generations.iter().map(|&generation| Slot { generation, peer: None });
+        supervisor.slots = slots.collect();
+        supervisor.vacant.clone_from(&self.vacant);
+        supervisor.drain = self.drain;
+        for (id, peer) in self.live_peers() {
+            supervisor.reinstate(id.index, peer);
+        }
+        supervisor
+    }
+}
