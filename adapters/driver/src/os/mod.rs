@@ -1,6 +1,6 @@
 //! Everything that touches the operating system.
 //!
-//! The loop sees the world only through [`Process`], which the simulator implements
+//! The loop sees the world only through [`Os`], [`Pipe`] and [`Process`], which the simulator implements
 //! too. None of this is public API.
 
 mod bell;
@@ -9,18 +9,23 @@ mod clock;
 mod dispositions;
 mod health_file;
 mod host;
+mod inherit;
 mod keeper;
 mod kernel;
 mod launch;
 mod member;
 mod meter;
+mod notify;
 mod pace;
+mod pipe;
 mod process;
 mod procfs;
+mod reactor;
 mod reaper;
 mod scan;
 mod signal;
 mod spawn;
+mod system;
 mod trace;
 mod tree;
 
@@ -28,12 +33,20 @@ pub use bell::Bell;
 pub use clock::now;
 pub use dispositions::Dispositions;
 pub(crate) use health_file::{boot_id, open_without_blocking};
+pub(crate) use inherit::control_channel;
 pub use keeper::Keeper;
 pub use kernel::{Fault, Kernel, Roster, Standing, Stat, Thread, Usage};
 pub use launch::{CONTROL_FD, Launch, adopt, launch};
 pub use member::{Containment, Hindrance, Member};
+pub use pipe::Pipe;
+pub(crate) use pipe::{Descriptor, Role, write_all};
 pub use process::{Census, Process};
 pub use procfs::parse_stat;
+pub(crate) use reactor::Reactor;
 pub use reaper::{become_subreaper, reap_orphans};
 pub use signal::{ParseSignalError, Signal};
+pub(crate) use system::System;
+pub use system::{Os, Spawned, Spec, Wiring};
 pub use tree::{Terms, Tree};
+
+pub use crate::engine::{Loop, Next};

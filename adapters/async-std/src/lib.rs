@@ -1,0 +1,42 @@
+//! Tells a busy worker from a stuck one, and removes the stuck one completely, on async-std.
+//!
+//! async-std is discontinued upstream. `unwedge-smol` has the same API.
+//!
+//! ```
+//! use std::time::Duration;
+//! use unwedge_async_std::{Cause, Command, Policy, Supervisor};
+//!
+//! # async_std::task::block_on(async {
+//! let policy = Policy::builder().progress_timeout(Duration::from_secs(1)).build()?;
+//! let command = Command::new("sh").args(["-c", "echo working; sleep 30"]).policy(&policy);
+//! let child = Supervisor::new()?.spawn(command)?;
+//! assert_eq!(child.wait().await.cause(), Cause::Stuck);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # }).unwrap();
+//! ```
+//!
+//! Start at [`Supervisor`], [`Command`] and [`Policy`], or at [`Worker`] for the other side.
+
+#![forbid(unsafe_code)]
+
+mod binding;
+mod native;
+
+pub use binding::AsyncStd;
+pub use unwedge_driver::*;
+
+/// Supervises children and connections from one async-std task.
+pub type Supervisor = unwedge_driver::Supervisor<AsyncStd>;
+/// Builds a [`Supervisor`].
+pub type Builder = unwedge_driver::Builder<AsyncStd>;
+/// Accepts workers from a listener.
+pub type Acceptor = unwedge_driver::Acceptor<AsyncStd>;
+/// The worker's side of a control channel, with an async-std task that answers pings.
+pub type Worker = unwedge_driver::Worker<AsyncStd>;
+
+/// Wraps any async-std stream, such as TLS or an in-memory pipe, for a [`Supervisor`] or a [`Worker`].
+pub fn connection(
+    stream: impl async_std::io::Read + async_std::io::Write + Send + 'static,
+) -> Connection {
+    Connection::from_io(stream)
+}

@@ -1,0 +1,182 @@
+//! The description of a child to supervise.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use unwedge_core::Policy;
+
+use super::filter::{Filter, LinePredicate};
+use crate::os::Launch;
+use crate::{Keeper, Output, Signal, Stdin};
+
+/// A child to start, and how to supervise it.
+///
+/// By default it runs in a process group of its own under [`Policy::default`], with no input and
+/// with its output forwarded to ours. Output is progress, and real CPU or I/O use is life.
+#[must_use]
+pub struct Command {
+    pub(crate) launch: Launch,
+    pub(crate) policy: Option<Policy>,
+    pub(crate) stdin: Stdin,
+    pub(crate) stdout: Option<Output>,
+    pub(crate) stderr: Option<Output>,
+    pub(crate) control: bool,
+    pub(crate) notify: bool,
+    /// Reads stdout as a response stream, which is then all that the child is judged by.
+    pub(crate) stream_filter: Option<Box<dyn Filter>>,
+    pub(crate) ignore: Option<LinePredicate>,
+    pub(crate) progress_file: Option<PathBuf>,
+    pub(crate) dump_signal: Option<Signal>,
+    pub(crate) hook: Option<Box<Launch>>,
+}
+
+impl Command {
+    /// Runs `program`, which is looked for in `PATH` unless it has a slash.
+    pub fn new(program: impl Into<OsString>) -> Self {
+        Self {
+            launch: Launch::new(program),
+            policy: None,
+            stdin: Stdin::default(),
+            stdout: None,
+            stderr: None,
+            control: false,
+            notify: false,
+            stream_filter: None,
+            ignore: None,
+            progress_file: None,
+            dump_signal: None,
+            hook: None,
+        }
+    }
+
+    /// Adds an argument.
+    pub fn arg(self, arg: impl Into<OsString>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        self.launch.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.launch.env.push((name.into(), Some(value.into())));
+        self
+    }
+
+    /// Removes an environment variable.
+    pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
+        self.launch.env.push((name.into(), None));
+        self
+    }
+
+    /// Removes every environment variable: ours, and those set so far.
+    pub fn env_clear(mut self) -> Self {
+        self.launch.env.clear();
+        self.launch.env_clear = true;
+        self
+    }
+
+    /// Sets the working directory.
+    pub fn current_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.launch.cwd = Some(directory.into());
+        self
+    }
+
+    /// Sets its limits and its ladder.
+    pub fn policy(self, policy: &Policy) -> Self {
+        Self { policy: Some(policy.clone()), ..self }
+    }
+
+    /// Sets where its input comes from.
+    pub fn stdin(self, stdin: Stdin) -> Self {
+        Self { stdin, ..self }
+    }
+
+    /// Sets where its stdout goes.
+    pub fn stdout(self, output: Output) -> Self {
+        Self { stdout: Some(output), ..self }
+    }
+
+    /// Sets where its stderr goes.
+    pub fn stderr(self, output: Output) -> Self {
+        Self { stderr: Some(output), ..self }
+    }
+
+    /// Gives it a control channel. It must then be a [`Worker`](crate::Worker), or speak
+    /// `docs/protocol.md`, and it is Starting until it says Hello.
+    pub fn control(self, control: bool) -> Self {
+        Self { control, ..self }
+    }
+
+    /// Gives it `NOTIFY_SOCKET`, and `WATCHDOG_USEC` if the policy has a watchdog. It is Starting
+    /// until it sends `READY=1`. Most such programs want
+    /// [`PolicyBuilder::service`](unwedge_core::PolicyBuilder::service), which is what they get if
+    /// you set no policy.
+    pub fn notify(self, notify: bool) -> Self {
+        Self { notify, ..self }
+    }
+
+    /// Counts a line of output for which `ignore` is true as life, and not as progress.
+    ///
+    /// Lines end at `\n` or `\r`, and are judged by their first 4 KiB. An unfinished line is life.
+    /// `ignore` is called from the loop, so it must not block.
+    pub fn ignore_output(self, ignore: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
+        Self { ignore: Some(Arc::new(ignore)), ..self }
+    }
+
+    /// Counts a change to this file's size or modification time as progress. The file need not
+    /// exist yet. It is checked from the loop, so keep it off file systems that can hang.
+    pub fn progress_file(self, path: impl Into<PathBuf>) -> Self {
+        Self { progress_file: Some(path.into()), ..self }
+    }
+
+    /// Sets the signal of the Terminate step. The default is SIGTERM.
+    pub fn terminate_signal(mut self, signal: Signal) -> Self {
+        self.launch.terminate = signal;
+        self
+    }
+
+    /// When it is stuck, first sends its tree this signal, such as SIGQUIT for a thread dump.
+    ///
+    /// The ladder goes on after the policy's dump wait, which is then 2 s by default.
+    pub fn dump_signal(self, signal: Signal) -> Self {
+        Self { dump_signal: Some(signal), ..self }
+    }
+
+    /// When it is stuck, first runs `hook`, whose output goes to our stderr.
+    ///
+    /// The hook's environment has `UNWEDGE_STUCK_PID`, `_PIDS`, `_LIMIT`, `_SINCE_PROGRESS_MS`,
+    /// `_SINCE_LIFE_MS` and `_LAST_OUTPUT`. It is killed after the policy's dump wait, which is
+    /// then 10 s by default. Only its program, arguments, environment, directory and keeper apply.
+    pub fn on_stuck(self, hook: Command) -> Self {
+        Self { hook: Some(Box::new(hook.launch)), ..self }
+    }
+
+    /// Holds its tree with a keeper process, so that no descendant escapes and the tree goes even
+    /// if we are killed.
+    pub fn keeper(mut self, keeper: Keeper) -> Self {
+        self.launch.keeper = Some(keeper);
+        self
+    }
+
+    /// The terms of the launch that only the command line and the tests set.
+    #[doc(hidden)]
+    pub fn launch_mut(&mut self) -> &mut Launch {
+        &mut self.launch
+    }
+}
+
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The environment is left out, because it may hold secrets.
+        f.debug_struct("Command")
+            .field("program", &self.launch.program)
+            .field("args", &self.launch.args)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,14 @@
+//! Children: how one is described, started, fed and listened to.
+
+pub(crate) mod adopt;
+pub(crate) mod capture;
+pub(crate) mod command;
+pub(crate) mod feed;
+pub(crate) mod filter;
+pub(crate) mod hook;
+pub(crate) mod outlet;
+pub(crate) mod progress_file;
+pub(crate) mod running;
+pub(crate) mod spawn;
+pub(crate) mod stdio;
+pub(crate) mod tap;

@@ -1,0 +1,158 @@
+//! Forwarding output to something that may block, such as our own stdout.
+//!
+//! Our stdout is shared with other processes, so it cannot be made non-blocking. A thread for each
+//! destination does the writing, and the loop reads a child only while that thread keeps up.
+
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+use crate::{lock, os};
+
+/// A child is held up while this much of one of its streams is unwritten.
+const BACKLOG: usize = 512 * 1024;
+/// The consumer is seen to take something each time that this much has been written.
+const PIECE: usize = 64 * 1024;
+
+/// One of a process's two output streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standard {
+    Stdout,
+    Stderr,
+}
+
+impl Standard {
+    /// A copy of our own descriptor, for a relay that outlives us.
+    pub fn duplicate(self) -> Option<OwnedFd> {
+        match self {
+            Self::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
+            Self::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
+        }
+    }
+}
+
+type Job = (Vec<u8>, Arc<Mutex<Backlog>>);
+
+/// One stream's use of a writing thread.
+pub(crate) struct Outlet {
+    jobs: Sender<Job>,
+    backlog: Arc<Mutex<Backlog>>,
+}
+
+struct Backlog {
+    bytes: usize,
+    /// Whether anything has been written since the loop last asked.
+    moved: bool,
+    error: Option<io::Error>,
+    /// Whether to discard the rest, after an error.
+    ended: bool,
+    /// Whether the loop is waiting to hear that something was written.
+    awaited: bool,
+    bell: Waker,
+}
+
+impl Outlet {
+    /// Writes to our own stdout or stderr, on a thread that all children share.
+    pub fn standard(standard: Standard, bell: Waker) -> io::Result<Self> {
+        static THREADS: [Mutex<Option<Sender<Job>>>; 2] = [const { Mutex::new(None) }; 2];
+        let mut thread = lock(&THREADS[standard as usize]);
+        let jobs = match &*thread {
+            Some(jobs) => jobs,
+            // Raw writes: the standard library's stdout would hold back an unfinished line.
+            None => thread.insert(start(move |bytes| match standard {
+                Standard::Stdout => os::write_all(io::stdout(), bytes),
+                Standard::Stderr => os::write_all(io::stderr(), bytes),
+            })?),
+        };
+        Ok(Self::new(jobs.clone(), bell))
+    }
+
+    /// Writes to `writer`, on a thread that ends with the stream.
+    pub fn writer(mut writer: Box<dyn Write + Send>, bell: Waker) -> io::Result<Self> {
+        let jobs = start(move |bytes| writer.write_all(bytes).and_then(|()| writer.flush()))?;
+        Ok(Self::new(jobs, bell))
+    }
+
+    fn new(jobs: Sender<Job>, bell: Waker) -> Self {
+        let backlog =
+            Backlog { bytes: 0, moved: false, error: None, ended: false, awaited: false, bell };
+        Self { jobs, backlog: Arc::new(Mutex::new(backlog)) }
+    }
+
+    pub fn push(&self, bytes: &[u8]) {
+        lock(&self.backlog).bytes += cost(bytes);
+        if self.jobs.send((bytes.to_vec(), self.backlog.clone())).is_err() {
+            lock(&self.backlog).fail(io::Error::other("the thread that writes output has ended"));
+        }
+    }
+
+    /// Whether to stop reading. If so, the bell rings when something has been written.
+    pub fn is_full(&self) -> bool {
+        self.holds(BACKLOG)
+    }
+
+    /// Whether anything is unwritten. If so, the bell rings when something has been written.
+    pub fn is_behind(&self) -> bool {
+        self.holds(1)
+    }
+
+    fn holds(&self, bytes: usize) -> bool {
+        let mut backlog = lock(&self.backlog);
+        let holds = backlog.bytes >= bytes && !backlog.ended;
+        backlog.awaited |= holds;
+        holds
+    }
+
+    pub fn take_moved(&self) -> bool {
+        std::mem::take(&mut lock(&self.backlog).moved)
+    }
+
+    pub fn take_error(&self) -> Option<io::Error> {
+        lock(&self.backlog).error.take()
+    }
+}
+
+/// What a job counts for, so that a backlog of single bytes is bounded too.
+fn cost(bytes: &[u8]) -> usize {
+    bytes.len() + 64
+}
+
+impl Backlog {
+    fn fail(&mut self, error: io::Error) {
+        (self.error, self.ended) = (Some(error), true);
+        self.bell.wake_by_ref();
+    }
+
+    fn wrote(&mut self, bytes: usize) {
+        self.bytes -= bytes;
+        self.moved = true;
+        if std::mem::take(&mut self.awaited) {
+            self.bell.wake_by_ref();
+        }
+    }
+}
+
+fn start(
+    mut write: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static,
+) -> io::Result<Sender<Job>> {
+    let (jobs, queue) = channel::<Job>();
+    std::thread::Builder::new().name("unwedge-output".into()).spawn(move || {
+        for (bytes, backlog) in queue {
+            for piece in bytes.chunks(PIECE) {
+                if lock(&backlog).ended {
+                    break;
+                }
+                let attempt = std::panic::AssertUnwindSafe(|| write(piece));
+                let panicked = |_| Err(io::Error::other("the output's writer panicked"));
+                match std::panic::catch_unwind(attempt).unwrap_or_else(panicked) {
+                    Ok(()) => lock(&backlog).wrote(piece.len()),
+                    Err(error) => lock(&backlog).fail(error),
+                }
+            }
+            lock(&backlog).wrote(cost(&[]));
+        }
+    })?;
+    Ok(jobs)
+}

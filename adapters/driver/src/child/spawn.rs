@@ -1,0 +1,187 @@
+//! From a [`Command`] to a peer in the loop.
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use unwedge_core::{Input, Limit, PeerKind, Policy};
+
+use super::feed::Feed;
+use super::filter::{Filter, Lines};
+use super::hook::Hook;
+use super::outlet::Standard;
+use super::progress_file::ProgressFile;
+use super::running::{Running, Tree};
+use super::stdio::{Route, Supply};
+use super::tap::Tap;
+use crate::engine::inbox::{Seat, Shared};
+use crate::engine::session::{Body, Session};
+use crate::engine::source::Source;
+use crate::handle::mailbox::Mailbox;
+use crate::os::{Pipe, Spawned, Spec, Wiring};
+use crate::socket::link::Link;
+use crate::socket::reader::Far;
+use crate::{Command, Error, Output, Peer};
+
+/// Long enough for a runtime to print its threads.
+const DUMP_SIGNAL_WAIT: Duration = Duration::from_secs(2);
+/// Long enough for a debugger to attach and print a backtrace.
+const HOOK_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, Error> {
+    let kind = command.kind()?;
+    let policy = command.settled_policy(kind);
+    command.fit_launch_to(&policy, kind);
+    let seat = shared.reserve(false)?;
+
+    let [stdout_filter, stderr_filter] = command.filters();
+    let (stdout_wiring, stdout) = prepare(Standard::Stdout, command.stdout, stdout_filter, &seat)?;
+    let (stderr_wiring, stderr) = prepare(Standard::Stderr, command.stderr, stderr_filter, &seat)?;
+    let (stdin_wiring, input) = match command.stdin.0 {
+        Supply::Null => (Wiring::Null, None),
+        Supply::Inherit => (Wiring::Inherit, None),
+        Supply::Piped => (Wiring::Pipe, None),
+        Supply::Bytes(bytes) => (Wiring::Pipe, Some(bytes)),
+    };
+    let progress_timeout = policy.limit(Limit::ProgressTimeout, kind);
+    let file =
+        command.progress_file.map(|path| Box::new(ProgressFile::new(path, progress_timeout)));
+    let terminate = command.launch.terminate;
+
+    let stdio = [stdin_wiring, stdout_wiring, stderr_wiring];
+    let spec =
+        Spec { launch: command.launch, stdio, control: command.control, notify: command.notify };
+    let Spawned { process, stdio, channel, notify } = shared.os.spawn(spec)?;
+
+    // From here on, an error drops the tree, which kills it.
+    let (mut child, mut mailbox) =
+        connect(&seat, Tree::new(process), [stdout, stderr], stdio, input)?;
+    if let Some(channel) = attach(channel, &seat, Source::Channel)? {
+        mailbox.link = Some(Box::new(Link::new(channel, shared.max_frame)?.into()));
+    }
+    child.notify = attach(notify, &seat, Source::Notify)?;
+    child.progress_file = file;
+    child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
+    (child.terminate, child.dump) = (terminate, command.dump_signal);
+    Session::start(seat, policy, kind, Far::Worker, mailbox, Body::Child(child))
+}
+
+/// Gives a child's tree and standard streams their bells.
+pub(super) fn connect(
+    seat: &Seat,
+    mut tree: Tree,
+    mut taps: [Tap; 2],
+    [stdin, stdout, stderr]: [Option<Box<dyn Pipe>>; 3],
+    input: Option<bytes::Bytes>,
+) -> Result<(Box<Running>, Mailbox), Error> {
+    tree.process().attach(&seat.bell(Source::Process))?;
+    taps[0].connect(attach(stdout, seat, Source::Stdout)?);
+    taps[1].connect(attach(stderr, seat, Source::Stderr)?);
+    let feed = attach(stdin, seat, Source::Stdin)?.map(|pipe| Feed::new(pipe, input));
+    let pid = Some(tree.process().pid());
+    let mailbox = Mailbox::new(seat.bell(Source::Mail).waker, pid, None, feed);
+    Ok((Box::new(Running::new(tree, taps)), mailbox))
+}
+
+fn attach(
+    mut pipe: Option<Box<dyn Pipe>>,
+    seat: &Seat,
+    source: Source,
+) -> Result<Option<Box<dyn Pipe>>, Error> {
+    if let Some(pipe) = &mut pipe {
+        pipe.attach(&seat.bell(source))?;
+    }
+    Ok(pipe)
+}
+
+pub(super) fn prepare(
+    which: Standard,
+    output: Option<Output>,
+    filter: Option<Box<dyn Filter>>,
+    seat: &Seat,
+) -> Result<(Wiring, Tap), Error> {
+    let Output { route, ends } = output.unwrap_or_default();
+    let wiring = match (&route, ends) {
+        (Route::Inherit, _) => Wiring::Inherit,
+        (Route::Stdout, _) => Wiring::ItsStdout,
+        (_, Some((ours, theirs))) => Wiring::Ends(ours, theirs),
+        (_, None) => Wiring::Pipe,
+    };
+    let source = if which == Standard::Stdout { Source::Stdout } else { Source::Stderr };
+    Ok((wiring, Tap::new(which, route, filter, &seat.bell(source))?))
+}
+
+impl Command {
+    fn kind(&self) -> Result<PeerKind, Error> {
+        let goes = |output: &Option<Output>, to: fn(&Route) -> bool| {
+            output.as_ref().is_some_and(|output| to(&output.route))
+        };
+        if goes(&self.stdout, |route| matches!(route, Route::Stdout)) {
+            return Err(Error::Misuse("Output::with_stdout is for stderr"));
+        }
+        let kind = match (self.control, self.notify, self.stream_filter.is_some()) {
+            (true, false, false) => return Ok(PeerKind::worker()),
+            (false, false, false) => PeerKind::command(),
+            (false, true, false) => PeerKind::notifying_command(),
+            (false, false, true) => PeerKind::streaming_command(),
+            _ => {
+                return Err(Error::Misuse(
+                    "choose one of a control channel, sd_notify and a dialect",
+                ));
+            }
+        };
+        if self.stream_filter.is_some()
+            && (goes(&self.stdout, |route| matches!(route, Route::Inherit))
+                || goes(&self.stderr, |route| matches!(route, Route::Stdout)))
+        {
+            return Err(Error::Misuse("a dialect needs stdout to itself, and not inherited"));
+        }
+        Ok(kind.cancellable(matches!(self.stdin.0, Supply::Piped)))
+    }
+
+    /// Its policy, with room on the ladder for a dump that was asked for.
+    fn settled_policy(&self, kind: PeerKind) -> Policy {
+        static DEFAULT: LazyLock<Policy> = LazyLock::new(Policy::default);
+        const VALID: &str = "a valid policy stays valid with these changes";
+        let policy = match &self.policy {
+            Some(policy) => policy.clone(),
+            None if self.notify => Policy::builder().service().build().expect(VALID),
+            None => DEFAULT.clone(),
+        };
+        let wait =
+            (self.hook.as_ref().map(|_| HOOK_WAIT)).or(self.dump_signal.map(|_| DUMP_SIGNAL_WAIT));
+        match wait {
+            Some(wait) if policy.limit(Limit::DumpWait, kind).is_none() => {
+                policy.to_builder().dump_wait(wait).build().expect(VALID)
+            }
+            _ => policy,
+        }
+    }
+
+    fn fit_launch_to(&mut self, policy: &Policy, kind: PeerKind) {
+        self.launch.keep_leftovers = policy.keeps_leftovers();
+        self.launch.orphan_grace = policy.limit(Limit::Grace, kind).unwrap_or_default();
+        if self.notify {
+            // We cannot know its pid beforehand. Without the variable, any process may send.
+            let period = policy.limit(Limit::Watchdog, kind);
+            let micros = period.map(|period| period.as_micros().max(1).to_string().into());
+            self.launch
+                .env
+                .extend([("WATCHDOG_USEC".into(), micros), ("WATCHDOG_PID".into(), None)]);
+        }
+    }
+
+    fn filters(&mut self) -> [Option<Box<dyn Filter>>; 2] {
+        if let Some(stream) = self.stream_filter.take() {
+            return [Some(stream), Some(Box::new(Meaningless))];
+        }
+        let lines = || Some(Box::new(Lines::new(self.ignore.clone()?)) as Box<dyn Filter>);
+        [lines(), lines()]
+    }
+}
+
+/// For output that proves nothing, such as a download's progress meter.
+struct Meaningless;
+
+impl Filter for Meaningless {
+    fn judge(&mut self, _: &[u8], _: &mut dyn FnMut(Input)) {}
+}

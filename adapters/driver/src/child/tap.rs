@@ -1,0 +1,160 @@
+//! One stream of a child's output: reading it, judging it and passing it on.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+
+use bytes::Bytes;
+use unwedge_core::Input;
+
+use super::capture::{Capture, Tail};
+use super::filter::Filter;
+use super::outlet::{Outlet, Standard};
+use super::stdio::Route;
+use crate::engine::decider::Witness;
+use crate::engine::flow::{Effort, Flow};
+use crate::handle::mailbox::Mailbox;
+use crate::os::{Bell, Pipe};
+use crate::{Captured, Event};
+
+/// What a pipe holds before it is widened. A read of this much means that the child was waiting.
+const NARROW: usize = 64 * 1024;
+/// How much one stream may be read in one turn.
+const BUDGET: usize = 256 * 1024;
+
+pub(crate) struct Tap {
+    which: Standard,
+    pipe: Option<Box<dyn Pipe>>,
+    sink: Sink,
+    filter: Option<Box<dyn Filter>>,
+    widened: bool,
+    /// Whether its output goes to our own stream of the same name.
+    forwarded: bool,
+    pub error: Option<io::Error>,
+}
+
+enum Sink {
+    Outlet(Outlet),
+    Events,
+    Capture(Box<Capture>),
+    Nowhere,
+}
+
+impl Tap {
+    /// Prepares where the output goes. This may fail, so it comes before the child is started.
+    pub fn new(
+        which: Standard,
+        route: Route,
+        filter: Option<Box<dyn Filter>>,
+        bell: &Bell,
+    ) -> io::Result<Self> {
+        let forwarded = matches!(route, Route::Forward);
+        let sink = match route {
+            Route::Forward => Sink::Outlet(Outlet::standard(which, bell.waker().clone())?),
+            Route::Writer(writer) => Sink::Outlet(Outlet::writer(writer, bell.waker().clone())?),
+            Route::Stream => Sink::Events,
+            Route::Capture(limit) => Sink::Capture(Box::new(Capture::new(limit))),
+            Route::Discard | Route::Inherit | Route::Stdout => Sink::Nowhere,
+        };
+        Ok(Self { which, pipe: None, sink, filter, widened: false, forwarded, error: None })
+    }
+
+    pub fn connect(&mut self, pipe: Option<Box<dyn Pipe>>) {
+        self.pipe = pipe;
+    }
+
+    pub fn pump(
+        &mut self,
+        effort: Effort,
+        mailbox: &Mailbox,
+        tail: &mut Tail,
+        witness: &mut Witness<'_>,
+        scratch: &mut [u8],
+    ) -> Flow {
+        self.check_outlet(witness);
+        let Some(pipe) = &mut self.pipe else { return Flow::Drained };
+        let mut budget = effort.budget(BUDGET, &mut **pipe);
+        while budget > 0 {
+            let full = effort != Effort::Last && self.sink.is_full(mailbox);
+            let Some(pipe) = &mut self.pipe else { return Flow::Drained };
+            let Some(buffer) = Flow::room(full, &mut **pipe, scratch) else { return Flow::Held };
+            let bytes = match pipe.read(buffer) {
+                Ok(length @ 1..) => &buffer[..length],
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Flow::Drained,
+                // A terminal whose other side has closed gives an error in place of EOF.
+                Ok(0) | Err(_) => {
+                    self.close(witness);
+                    return Flow::Drained;
+                }
+            };
+            if bytes.len() >= NARROW && !std::mem::replace(&mut self.widened, true) {
+                pipe.widen();
+            }
+            budget = budget.saturating_sub(bytes.len());
+            tail.push(bytes);
+            self.pass_on(bytes, mailbox, witness);
+        }
+        Flow::More
+    }
+
+    fn pass_on(&mut self, bytes: &[u8], mailbox: &Mailbox, witness: &mut Witness<'_>) {
+        match &mut self.filter {
+            Some(filter) => filter.judge(bytes, &mut |input| witness.tell(input)),
+            None => witness.tell(Input::Output),
+        }
+        match &mut self.sink {
+            Sink::Outlet(outlet) => outlet.push(bytes),
+            Sink::Events => mailbox.deliver([match self.which {
+                Standard::Stdout => Event::Stdout(Bytes::copy_from_slice(bytes)),
+                Standard::Stderr => Event::Stderr(Bytes::copy_from_slice(bytes)),
+            }]),
+            Sink::Capture(capture) => capture.push(bytes),
+            Sink::Nowhere => {}
+        }
+    }
+
+    /// If the destination has failed, closes the pipe, so that the child learns as it would have.
+    pub fn check_outlet(&mut self, witness: &mut Witness<'_>) {
+        if let Some(error) = self.outlet().and_then(Outlet::take_error) {
+            self.error = Some(error);
+            self.close(witness);
+        }
+    }
+
+    pub fn outlet(&self) -> Option<&Outlet> {
+        match &self.sink {
+            Sink::Outlet(outlet) => Some(outlet),
+            _ => None,
+        }
+    }
+
+    pub fn close(&mut self, witness: &mut Witness<'_>) {
+        self.pipe = None;
+        if let Some(mut filter) = self.filter.take() {
+            filter.finish(&mut |input| witness.tell(input));
+        }
+    }
+
+    /// Stops reading. Returns the pipe, if it is still open, and where its output should go.
+    pub fn bequest(&mut self, witness: &mut Witness<'_>) -> Option<(OwnedFd, Option<OwnedFd>)> {
+        let pipe = self.pipe.take();
+        self.close(witness);
+        Some((pipe?.into_fd()?, self.forwarded.then(|| self.which.duplicate()).flatten()))
+    }
+
+    pub fn into_captured(self) -> Captured {
+        match self.sink {
+            Sink::Capture(capture) => capture.finish(),
+            _ => Captured::default(),
+        }
+    }
+}
+
+impl Sink {
+    fn is_full(&self, mailbox: &Mailbox) -> bool {
+        match self {
+            Self::Outlet(outlet) => outlet.is_full(),
+            Self::Events => mailbox.holds_up(),
+            Self::Capture(_) | Self::Nowhere => false,
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! The one event loop. It reports facts to the core and obeys its commands.
+//!
+//! Each [`Loop::turn`] takes in what has rung, services a bounded number of woken peers, each
+//! under a byte budget, and then runs the core's timers. Nothing in a turn waits for a peer.
+
+pub(crate) mod decider;
+pub(crate) mod flow;
+pub(crate) mod inbox;
+pub(crate) mod session;
+pub(crate) mod source;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+use std::{fmt, io};
+
+use unwedge_core::{Command, Exit, Input, PeerId, Time};
+
+use crate::lock;
+use crate::os::Reactor;
+use decider::{Decider, Witness};
+use inbox::Shared;
+use session::Session;
+use source::{Ready, Source};
+
+/// So that the timers, and the runtime's other tasks, get their turn however many peers flood.
+const PEERS_A_TURN: usize = 64;
+/// The most that one read takes.
+const SCRATCH: usize = 256 * 1024;
+/// Timers stop during suspend, so this is the most by which a deadline can be noticed late.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// A dropped loop waits about this many milliseconds for what it has killed.
+const LAST_ROUNDS: usize = 3000;
+
+/// What the loop needs after a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// Another turn, as soon as others have had theirs.
+    Again,
+    /// Another turn when it is woken, or at this time.
+    Sleep(Option<Time>),
+    /// Nothing: it has no peers and can get none.
+    Done,
+}
+
+/// The loop. Dropping it kills and reaps its peers.
+pub struct Loop {
+    shared: Arc<Shared>,
+    reactor: Option<Reactor>,
+    decider: Decider,
+    places: Places,
+    /// The slot of each of the core's peers.
+    slots: Vec<usize>,
+    alarms: BTreeSet<(Time, usize)>,
+    scratch: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Places {
+    by_slot: Vec<Option<Place>>,
+    occupied: usize,
+    woken: VecDeque<usize>,
+}
+
+struct Place {
+    id: PeerId,
+    session: Box<Session>,
+    woken: bool,
+    alarm: Option<Time>,
+}
+
+impl Places {
+    fn wake(&mut self, slot: usize, ready: Ready) {
+        // Events for a slot that is empty are stale, or early: an arrival starts with all ready.
+        if let Some(Some(place)) = self.by_slot.get_mut(slot) {
+            place.session.ready.add(ready);
+            if !std::mem::replace(&mut place.woken, true) {
+                self.woken.push_back(slot);
+            }
+        }
+    }
+}
+
+impl Loop {
+    pub(crate) fn new(shared: Arc<Shared>, reactor: Option<Reactor>, decider: Decider) -> Self {
+        let (places, slots, alarms) = Default::default();
+        Self { shared, reactor, decider, places, slots, alarms, scratch: vec![0; SCRATCH] }
+    }
+
+    /// Does a bounded amount of work. `waker` is woken when a bell or a handle wants another turn.
+    pub fn turn(&mut self, waker: &Waker) -> Next {
+        // The reactor comes first, or it could swallow the wake-up for a post that came between.
+        let more_events = self.collect(Some(Duration::ZERO));
+        let abandoned = self.empty_inbox(waker);
+        self.ring_alarms();
+        for _ in 0..self.places.woken.len().min(PEERS_A_TURN) {
+            let Some(slot) = self.places.woken.pop_front() else { break };
+            self.service(slot);
+        }
+        self.decider.handle_timeout(self.now());
+        self.obey();
+
+        if more_events || !self.places.woken.is_empty() {
+            return Next::Again;
+        }
+        if abandoned && self.places.occupied == 0 {
+            return Next::Done;
+        }
+        let alarm = self.alarms.first().map(|(time, _)| *time);
+        Next::Sleep(alarm.into_iter().chain(self.decider.poll_timeout()).min())
+    }
+
+    pub(crate) fn reactor(&self) -> io::Result<&Reactor> {
+        self.reactor.as_ref().ok_or(io::ErrorKind::Unsupported.into())
+    }
+
+    /// How long to sleep for a turn at `time`.
+    pub(crate) fn until(&self, time: Time) -> Duration {
+        time.since(self.now()).min(LONGEST_SLEEP)
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.shared.os.now()
+    }
+
+    /// Waits up to `timeout` for descriptors, and says whether there may be more events.
+    pub(crate) fn collect(&mut self, timeout: Option<Duration>) -> bool {
+        self.reactor.as_mut().is_some_and(|reactor| {
+            reactor.collect(timeout, |token, hung_up| {
+                let (slot, ready) = Ready::from_token(token, hung_up);
+                self.places.wake(slot, ready);
+            })
+        })
+    }
+
+    /// Returns whether no more peers can arrive.
+    fn empty_inbox(&mut self, waker: &Waker) -> bool {
+        let mut guard = lock(&self.shared.inbox);
+        let inbox = &mut *guard;
+        inbox.waker = Some(waker.clone());
+        for slot in inbox.rung_slots.drain(..) {
+            self.places.wake(slot, std::mem::replace(&mut inbox.rung[slot], Ready::NONE));
+        }
+        let arrivals = std::mem::take(&mut inbox.arrivals);
+        let (drain, abandoned) = (inbox.drain.take(), inbox.abandoned);
+        drop(guard);
+
+        // No peer is admitted after a drain is requested, so these all came before it.
+        arrivals.into_iter().for_each(|session| self.install(Box::new(session)));
+        if let Some(within) = drain {
+            self.places
+                .by_slot
+                .iter_mut()
+                .flatten()
+                .for_each(|place| place.session.departing = true);
+            self.decider.drain(self.now(), within);
+            self.obey();
+        }
+        abandoned
+    }
+
+    fn install(&mut self, session: Box<Session>) {
+        let id = self.decider.add(self.now(), &session.policy, session.kind);
+        let id = id.expect("the inbox refuses peers while draining, and memory ends before ids");
+        let slot = session.seat.slot;
+        if self.slots.len() <= id.index() {
+            self.slots.resize(id.index() + 1, 0);
+        }
+        self.slots[id.index()] = slot;
+        if self.places.by_slot.len() <= slot {
+            self.places.by_slot.resize_with(slot + 1, || None);
+        }
+        self.places.by_slot[slot] = Some(Place { id, session, woken: false, alarm: None });
+        self.places.occupied += 1;
+        self.places.wake(slot, Ready::ALL);
+        self.obey();
+    }
+
+    fn ring_alarms(&mut self) {
+        if self.alarms.is_empty() {
+            return;
+        }
+        let (now, mut ready) = (self.now(), Ready::NONE);
+        ready.set(Source::Alarm);
+        while let Some(&(time, slot)) = self.alarms.first().filter(|(time, _)| *time <= now) {
+            self.alarms.remove(&(time, slot));
+            if let Some(place) = &mut self.places.by_slot[slot] {
+                place.alarm = None;
+            }
+            self.places.wake(slot, ready);
+        }
+    }
+
+    fn service(&mut self, slot: usize) {
+        if let Some(place) = &mut self.places.by_slot[slot] {
+            place.woken = false;
+            self.visit(slot, Session::service);
+            self.obey();
+        }
+    }
+
+    /// Lets a session act, and then gives it the turn and the alarm that it wants.
+    fn visit(&mut self, slot: usize, act: impl FnOnce(&mut Session, &mut Witness<'_>, &mut [u8])) {
+        let now = self.now();
+        let Some(place) = &mut self.places.by_slot[slot] else { return };
+        let mut witness = Witness { decider: &mut self.decider, id: place.id, now };
+        act(&mut place.session, &mut witness, &mut self.scratch);
+        let alarm = place.session.alarm();
+        if alarm != place.alarm {
+            if let Some(old) = std::mem::replace(&mut place.alarm, alarm) {
+                self.alarms.remove(&(old, slot));
+            }
+            self.alarms.extend(alarm.map(|time| (time, slot)));
+        }
+        if place.session.has_work() {
+            self.places.wake(slot, Ready::NONE);
+        }
+    }
+
+    fn obey(&mut self) {
+        while let Some((id, command)) = self.decider.poll_command() {
+            let slot = self.slots[id.index()];
+            let Command::Outcome(outcome) = command else {
+                self.visit(slot, |session, witness, scratch| {
+                    session.obey(command, witness, scratch)
+                });
+                continue;
+            };
+            if let Some(place) = self.places.by_slot[slot].take() {
+                self.places.occupied -= 1;
+                if let Some(alarm) = place.alarm {
+                    self.alarms.remove(&(alarm, slot));
+                }
+                place.session.finish(id, outcome);
+            }
+        }
+    }
+
+    fn tell_all(&mut self, act: impl Fn(&mut Session, &mut Witness<'_>)) {
+        for slot in 0..self.places.by_slot.len() {
+            self.visit(slot, |session, witness, _| act(session, witness));
+            self.obey();
+        }
+    }
+}
+
+impl Drop for Loop {
+    fn drop(&mut self) {
+        lock(&self.shared.inbox).stopped = true;
+        self.empty_inbox(Waker::noop());
+        self.tell_all(|_, witness| witness.tell(Input::Kill));
+        // A kill action needs the runtime, which this very call may be holding up.
+        self.tell_all(|session, witness| {
+            if session.is_connection() {
+                witness.tell(Input::Gone);
+            }
+        });
+        for _ in 0..LAST_ROUNDS {
+            if self.places.occupied == 0 {
+                return;
+            }
+            if self.turn(Waker::noop()) != Next::Again {
+                self.shared.os.pause(Duration::from_millis(1));
+            }
+        }
+        // Whatever is left cannot be killed or cannot be delivered, but it still gets its outcome.
+        self.tell_all(|session, witness| {
+            session.note_survivors(witness.now);
+            let exited = Input::Exited { exit: Exit::Unknown, leftovers: false };
+            for input in [Input::Unblocked, exited, Input::Gone, Input::Eof] {
+                witness.tell(input);
+            }
+        });
+    }
+}
+
+impl fmt::Debug for Loop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loop").field("peers", &self.places.occupied).finish_non_exhaustive()
+    }
+}

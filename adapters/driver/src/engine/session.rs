@@ -1,0 +1,299 @@
+//! One peer in the loop: its sources are read into facts, and the core's commands are carried out.
+
+use std::sync::Arc;
+
+use unwedge_core::wire::Frame;
+use unwedge_core::{Command, Health, Input, PeerId, PeerKind, Policy, Step, Time, Verdict};
+
+use super::decider::Witness;
+use super::flow::{Effort, Flow};
+use super::inbox::Seat;
+use super::source::{Ready, Source};
+use crate::child::running::Running;
+use crate::handle::mailbox::{Mailbox, Request};
+use crate::handle::outcome::Findings;
+use crate::socket::reader::{self, Far, Reader};
+use crate::socket::remote::Remote;
+use crate::{Error, Event, Outcome, Peer};
+
+pub(crate) struct Session {
+    pub policy: Policy,
+    pub kind: PeerKind,
+    pub ready: Ready,
+    /// The sources that we are not reading because the consumer has no room.
+    held: Ready,
+    /// Whether the core has been told that we hold the peer up.
+    blocked: bool,
+    /// Whether the ladder has begun, or has been asked for.
+    pub departing: bool,
+    mailbox: Arc<Mailbox>,
+    reader: Reader,
+    body: Body,
+    findings: Findings,
+    /// Last, so that the place is free only once all else has been closed.
+    pub seat: Seat,
+}
+
+pub(crate) enum Body {
+    Child(Box<Running>),
+    Remote(Remote),
+}
+
+impl Session {
+    /// Hands a new peer to its loop.
+    pub fn start(
+        seat: Seat,
+        policy: Policy,
+        kind: PeerKind,
+        far: Far,
+        mailbox: Mailbox,
+        body: Body,
+    ) -> Result<Peer, Error> {
+        let (shared, mailbox) = (seat.shared.clone(), Arc::new(mailbox));
+        shared.submit(Self {
+            policy,
+            kind,
+            ready: Ready::NONE,
+            held: Ready::NONE,
+            blocked: false,
+            departing: false,
+            mailbox: mailbox.clone(),
+            reader: Reader::new(far),
+            body,
+            findings: Findings::default(),
+            seat,
+        })?;
+        Ok(Peer::new(mailbox))
+    }
+
+    pub fn is_connection(&self) -> bool {
+        matches!(self.body, Body::Remote(_))
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.ready != Ready::NONE
+    }
+
+    /// When to service it even if no bell rings.
+    pub fn alarm(&self) -> Option<Time> {
+        let child = match &self.body {
+            Body::Child(child) => child.alarm(),
+            Body::Remote(_) => None,
+        };
+        child.into_iter().chain(self.reader.next_keep_alive).min()
+    }
+
+    pub fn service(&mut self, witness: &mut Witness<'_>, scratch: &mut [u8]) {
+        let ready = std::mem::replace(&mut self.ready, Ready::NONE);
+        self.attend(ready, Effort::Share, witness, scratch);
+    }
+
+    pub fn obey(&mut self, command: Command, witness: &mut Witness<'_>, scratch: &mut [u8]) {
+        match command {
+            Command::Ping(number) => self.send(&Frame::Ping(number)),
+            Command::Look => self.attend(Ready::ALL, Effort::Look, witness, scratch),
+            Command::Sample => {
+                if let Body::Child(child) = &mut self.body {
+                    child.sample(&self.mailbox, witness);
+                }
+            }
+            Command::Verdict(verdict) => self.report(verdict, witness),
+            Command::Step(step) => self.take_step(step, witness),
+            _ => {}
+        }
+    }
+
+    fn attend(
+        &mut self,
+        mut ready: Ready,
+        effort: Effort,
+        witness: &mut Witness<'_>,
+        scratch: &mut [u8],
+    ) {
+        if ready.has(Source::Mail) {
+            // An assignment is noted on the link, and a consumer may have made room.
+            ready.set(Source::Channel);
+            self.take_requests(witness);
+        }
+        if ready.has(Source::Stdin)
+            && let Some(mut feed) = self.mailbox.stdin()
+        {
+            feed.write();
+        }
+        self.reader.thorough |= ready.has(Source::HangUp);
+        self.read(ready, effort, witness, scratch);
+        match &mut self.body {
+            Body::Remote(remote) => remote.check(witness),
+            Body::Child(child) => {
+                child.check_helpers(ready, effort, witness);
+                if ready.has(Source::Process) || ready.has(Source::Alarm) {
+                    self.take_census(witness, scratch);
+                }
+            }
+        }
+        self.report_back_pressure(witness);
+    }
+
+    fn take_requests(&mut self, witness: &mut Witness<'_>) {
+        let requests = std::mem::take(&mut self.mailbox.state().requests);
+        for request in requests {
+            match (request, &mut self.body) {
+                (Request::Tell(input), _) => {
+                    self.departing |= matches!(input, Input::Stop | Input::Kill);
+                    witness.tell(input);
+                }
+                (Request::Release, _) if self.departing => {}
+                (Request::Release, _) => witness.tell(Input::Stop),
+                (Request::Signal(signal), Body::Child(child)) => child.signal(signal),
+                (Request::Signal(_), Body::Remote(_)) => {}
+            }
+        }
+    }
+
+    /// Reads the sources that are ready, and those that were held.
+    fn read(
+        &mut self,
+        mut ready: Ready,
+        effort: Effort,
+        witness: &mut Witness<'_>,
+        scratch: &mut [u8],
+    ) {
+        ready.add(std::mem::replace(&mut self.held, Ready::NONE));
+        for source in [Source::Stdout, Source::Stderr, Source::Notify, Source::Channel] {
+            let flow = match &mut self.body {
+                _ if !ready.has(source) => continue,
+                _ if source == Source::Channel => {
+                    self.reader.pump(effort, &self.mailbox, &mut self.findings, witness, scratch)
+                }
+                Body::Child(child) => child.pump(source, effort, &self.mailbox, witness, scratch),
+                Body::Remote(_) => continue,
+            };
+            match flow {
+                Flow::Drained => {}
+                Flow::More => self.ready.set(source),
+                Flow::Held => self.held.set(source),
+            }
+        }
+    }
+
+    /// Reports the child's exit, and the end of its tree, but only after all that they wrote.
+    fn take_census(&mut self, witness: &mut Witness<'_>, scratch: &mut [u8]) {
+        let Body::Child(child) = &mut self.body else { return };
+        let Some(news) = child.census(&self.mailbox, &mut self.findings, witness.now) else {
+            return;
+        };
+        self.read(Ready::ALL, Effort::Last, witness, scratch);
+        let leftovers = matches!(news, Input::Exited { leftovers: true, .. });
+        let over = !leftovers || (self.policy.keeps_leftovers() && !self.departing);
+        if over && let Body::Child(child) = &mut self.body {
+            child.stop_reading(leftovers, witness);
+        }
+        self.report_back_pressure(witness);
+        witness.tell(news);
+        if over && let Some(mut link) = self.mailbox.link() {
+            reader::close(&mut link, &mut self.findings, witness);
+        }
+    }
+
+    fn report_back_pressure(&mut self, witness: &mut Witness<'_>) {
+        let (behind, wrote) = match &mut self.body {
+            Body::Child(child) => child.delivery(witness),
+            Body::Remote(_) => (false, false),
+        };
+        let blocked = behind || self.held != Ready::NONE;
+        let moved = blocked && (std::mem::take(&mut self.mailbox.state().moved) || wrote);
+        if std::mem::replace(&mut self.blocked, blocked) != blocked || moved {
+            witness.tell(if blocked { Input::Blocked } else { Input::Unblocked });
+        }
+    }
+
+    fn send(&self, frame: &Frame) {
+        // A channel that has closed is reported by its reader.
+        let _ = self.mailbox.link().map(|mut link| link.send(frame));
+    }
+
+    fn report(&mut self, verdict: Verdict, witness: &Witness<'_>) {
+        if self.reader.far == Far::Supervisor {
+            return;
+        }
+        let Verdict { health, limit, evidence, .. } = verdict;
+        let (peer, pid, limit) = (witness.id, self.mailbox.pid, limit.map(|limit| limit.as_str()));
+        let mut snapshot = None;
+        if matches!(health, Health::Stuck | Health::DeadlineExceeded) {
+            tracing::warn!(%peer, pid, %health, limit, ?evidence, "verdict");
+            if let Body::Child(child) = &mut self.body {
+                snapshot = Some(child.convicted(verdict, witness.now));
+                self.findings.snapshot.clone_from(&snapshot);
+            }
+        } else {
+            tracing::debug!(%peer, pid, %health, limit, ?evidence, "verdict");
+        }
+        self.mailbox.state().health = health;
+        self.mailbox.deliver([Event::Verdict { verdict, snapshot }]);
+    }
+
+    fn take_step(&mut self, step: Step, witness: &mut Witness<'_>) {
+        self.departing = true;
+        if step == Step::Cancel {
+            self.send(&Frame::Cancel);
+            if let Some(mut feed) = self.mailbox.stdin() {
+                feed.close();
+            }
+        }
+        let mut signalled = 0;
+        match &mut self.body {
+            Body::Child(child) => {
+                signalled = child.take_step(step, &self.seat, &self.mailbox, witness);
+                self.ready.set(Source::Process);
+            }
+            Body::Remote(remote) if step >= Step::Terminate => {
+                if let Some(mut link) = self.mailbox.link() {
+                    link.close();
+                }
+                (self.held, self.reader.next_keep_alive) = (Ready::NONE, None);
+                remote.remove(&self.seat, witness);
+            }
+            Body::Remote(_) if step == Step::Dump => witness.tell(Input::Dumped),
+            Body::Remote(_) => {}
+        }
+        if step == Step::GiveUp {
+            self.note_survivors(witness.now);
+        }
+        self.report_back_pressure(witness);
+        if self.reader.far == Far::Worker {
+            tracing::info!(peer = %witness.id, pid = self.mailbox.pid, %step, signalled, "step");
+            self.mailbox.deliver([Event::Step { step, signalled }]);
+        }
+    }
+
+    /// Names the survivors, and stops listening to them.
+    pub fn note_survivors(&mut self, now: Time) {
+        self.held = Ready::NONE;
+        if let Body::Child(child) = &mut self.body {
+            self.findings.survivors = child.give_up(now);
+        }
+    }
+
+    /// Closes everything, and only then gives the caller the outcome.
+    pub fn finish(self: Box<Self>, peer: PeerId, decided: unwedge_core::Outcome) {
+        let Self { mailbox, body, mut findings, mut seat, reader, .. } = *self;
+        if let Some(mut link) = mailbox.link() {
+            link.close();
+        }
+        if let Some(mut feed) = mailbox.stdin() {
+            feed.close();
+        }
+        if let Body::Child(child) = body {
+            child.finish(&mailbox, &mut findings);
+        }
+        seat.hang_up();
+        if reader.far == Far::Worker {
+            let (cause, exit, survivors) = (decided.cause, decided.exit, findings.survivors.len());
+            tracing::debug!(%peer, pid = mailbox.pid, %cause, ?exit, survivors, "outcome");
+        }
+        mailbox.announce(|state| {
+            findings.events_dropped = state.dropped;
+            state.outcome = Some(Outcome::new(decided, findings));
+        });
+    }
+}

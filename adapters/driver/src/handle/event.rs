@@ -1,0 +1,100 @@
+//! What a peer says and what is decided about it, as it happens.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use unwedge_core::wire::Frame;
+use unwedge_core::{Step, Verdict};
+
+use crate::Member;
+
+/// One item of [`Peer::events`](crate::Peer::events).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// The peer's health changed.
+    #[non_exhaustive]
+    Verdict {
+        /// Its health, and the times behind that.
+        verdict: Verdict,
+        /// For a child that is Stuck or past its deadline, what its tree was doing.
+        snapshot: Option<Snapshot>,
+    },
+    /// A step of the ladder was taken.
+    #[non_exhaustive]
+    Step {
+        /// The step.
+        step: Step,
+        /// How many processes it signalled.
+        signalled: usize,
+    },
+    /// Bytes from stdout, under [`Output::stream`](crate::Output::stream).
+    Stdout(Bytes),
+    /// Bytes from stderr, under [`Output::stream`](crate::Output::stream).
+    Stderr(Bytes),
+    /// A worker reported progress, with this note.
+    Progress(String),
+    /// A worker sent the application's own bytes.
+    Message(Bytes),
+    /// A worker sent a model event, a usage count, a tunnel frame or its result.
+    Frame(Frame),
+    /// An sd_notify service described its state.
+    Status(String),
+    /// An sd_notify service began to shut down of its own accord.
+    Stopping,
+    /// Supervision is weaker than was asked for, in the way described. Each is said once.
+    Warning(String),
+}
+
+impl Event {
+    /// About how much memory it holds.
+    pub(crate) fn weight(&self) -> usize {
+        let payload = match self {
+            Self::Stdout(bytes) | Self::Stderr(bytes) | Self::Message(bytes) => bytes.len(),
+            Self::Progress(text) | Self::Status(text) | Self::Warning(text) => text.len(),
+            Self::Frame(Frame::Event(event)) => event.text.len() + event.message.len(),
+            Self::Frame(Frame::TunnelStart(head)) => {
+                head.headers.iter().map(|(name, value)| 64 + name.len() + value.len()).sum()
+            }
+            Self::Frame(
+                Frame::Result(_, bytes)
+                | Frame::TunnelBody(bytes)
+                | Frame::TunnelEnd(bytes)
+                | Frame::TunnelError(bytes),
+            ) => bytes.len(),
+            Self::Verdict { snapshot: Some(snapshot), .. } => 256 * snapshot.tree().len(),
+            _ => 0,
+        };
+        size_of::<Self>() + payload
+    }
+
+    /// Whether it is the peer's data, and not news about the peer that later news supersedes.
+    pub(crate) fn is_data(&self) -> bool {
+        match self {
+            Self::Frame(Frame::Usage(_) | Frame::TunnelUsage(_)) => false,
+            Self::Stdout(_) | Self::Stderr(_) | Self::Message(_) | Self::Frame(_) => true,
+            _ => false,
+        }
+    }
+}
+
+/// What a child's tree was doing when it was convicted.
+#[derive(Clone, Debug)]
+pub struct Snapshot(Arc<(Vec<Member>, Vec<u8>)>);
+
+impl Snapshot {
+    pub(crate) fn new(tree: Vec<Member>, last_output: Vec<u8>) -> Self {
+        Self(Arc::new((tree, last_output)))
+    }
+
+    /// The processes of the tree.
+    pub fn tree(&self) -> &[Member] {
+        &self.0.0
+    }
+
+    /// Up to the last KiB of stdout and stderr. These are the child's raw bytes: escape them
+    /// before you show them.
+    pub fn last_output(&self) -> &[u8] {
+        &self.0.1
+    }
+}

@@ -1,0 +1,236 @@
+//! The state that a peer's handles share with the loop.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::{Mutex, MutexGuard};
+use std::task::{Context, Poll, Waker};
+
+use unwedge_core::{Health, Input};
+
+use crate::child::feed::Feed;
+use crate::socket::link::Link;
+use crate::{Event, Outcome, Signal, lock};
+
+/// How many bytes of events may wait for the caller before the peer is held up.
+pub(crate) const EVENT_BYTES: usize = 256 * 1024;
+/// Verdicts and statuses cannot be held back at their source, so past this they are dropped.
+const NEWS_BYTES: usize = 4 * 1024 * 1024;
+
+/// Locks are taken in the order of the fields.
+pub(crate) struct Mailbox {
+    pub link: Option<Box<Mutex<Link>>>,
+    pub stdin: Option<Box<Mutex<Feed>>>,
+    state: Mutex<State>,
+    /// Rings [`Source::Mail`](crate::engine::source::Source::Mail).
+    bell: Waker,
+    pub pid: Option<u32>,
+    pub address: Option<SocketAddr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Request {
+    Tell(Input),
+    Signal(Signal),
+    /// The last handle is gone. Unlike a second stop request, this never hurries the ladder.
+    Release,
+}
+
+pub(crate) struct State {
+    pub requests: Vec<Request>,
+    events: VecDeque<Event>,
+    weight: usize,
+    /// How much of `weight` is not data.
+    news: usize,
+    /// Whether an event has been taken since the loop last asked.
+    pub moved: bool,
+    pub capacity: usize,
+    pub health: Health,
+    /// In a worker: whether its supervisor has sent Cancel.
+    pub cancelled: bool,
+    pub outcome: Option<Outcome>,
+    /// Whether data was dropped while there was a handle that might have wanted it.
+    pub dropped: bool,
+    /// Whether the loop wants to hear of the next event that is taken.
+    held: bool,
+    pub released: bool,
+    /// How many `Events` there are, and how many calls to `wait`.
+    pub readers: usize,
+    pub waiters: usize,
+    event_wakers: Wakers,
+    pub end_wakers: Wakers,
+}
+
+impl Mailbox {
+    pub fn new(bell: Waker, pid: Option<u32>, link: Option<Link>, stdin: Option<Feed>) -> Self {
+        let state = State {
+            requests: Vec::new(),
+            events: VecDeque::new(),
+            weight: 0,
+            news: 0,
+            moved: false,
+            capacity: EVENT_BYTES,
+            health: Health::Starting,
+            cancelled: false,
+            outcome: None,
+            dropped: false,
+            held: false,
+            released: false,
+            readers: 0,
+            waiters: 0,
+            event_wakers: Wakers::default(),
+            end_wakers: Wakers::default(),
+        };
+        Self {
+            link: link.map(|link| Box::new(Mutex::new(link))),
+            stdin: stdin.map(|feed| Box::new(Mutex::new(feed))),
+            state: Mutex::new(state),
+            bell,
+            pid,
+            address: None,
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub fn link(&self) -> Option<MutexGuard<'_, Link>> {
+        self.link.as_deref().map(lock)
+    }
+
+    pub fn stdin(&self) -> Option<MutexGuard<'_, Feed>> {
+        self.stdin.as_deref().map(lock)
+    }
+
+    pub fn ring(&self) {
+        self.bell.wake_by_ref();
+    }
+
+    pub fn request(&self, request: Request) {
+        let mut state = self.state();
+        let idempotent = !matches!(request, Request::Tell(Input::Stop) | Request::Signal(_));
+        if state.outcome.is_none() && !(idempotent && state.requests.last() == Some(&request)) {
+            state.requests.push(request);
+            drop(state);
+            self.ring();
+        }
+    }
+
+    /// Changes what the caller has taken or will take, and tells the loop if it is waiting for that.
+    pub fn consume<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state();
+        let result = change(&mut state);
+        if std::mem::take(&mut state.held) {
+            drop(state);
+            self.ring();
+        }
+        result
+    }
+
+    pub fn poll_event(&self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
+        self.consume(|state| match state.pop() {
+            None if state.outcome.is_none() => state.event_wakers.wait(cx),
+            event => Poll::Ready(event),
+        })
+    }
+
+    /// Whether the peer must wait for the caller. If so, the bell rings when that may have changed.
+    pub fn holds_up(&self) -> bool {
+        let mut state = self.state();
+        let full = state.weight >= state.capacity && state.keeps_data();
+        state.held |= full;
+        full
+    }
+
+    /// Queues events for the caller.
+    pub fn deliver(&self, events: impl IntoIterator<Item = Event>) {
+        let mut state = self.state();
+        events.into_iter().for_each(|event| state.push(event));
+        if !state.events.is_empty() {
+            let wakers = std::mem::take(&mut state.event_wakers);
+            drop(state);
+            wakers.wake();
+        }
+    }
+
+    /// Changes the state, for the end or a cancel, and wakes everyone who waits.
+    pub fn announce(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state();
+        change(&mut state);
+        let wakers =
+            [std::mem::take(&mut state.end_wakers), std::mem::take(&mut state.event_wakers)];
+        drop(state);
+        wakers.into_iter().for_each(Wakers::wake);
+    }
+}
+
+impl State {
+    /// Nobody who only awaits the outcome, or who has let go, will ever make room.
+    fn keeps_data(&self) -> bool {
+        self.readers > 0 || (self.waiters == 0 && !self.released)
+    }
+
+    fn push(&mut self, event: Event) {
+        if self.released {
+            return;
+        }
+        if !event.is_data() {
+            // With no reader, news alone must never fill the queue and hold the peer up. Steps and
+            // convictions are what a late reader wants most, so they get a little more room.
+            let room = match event {
+                _ if self.readers > 0 => NEWS_BYTES,
+                Event::Step { .. } | Event::Verdict { snapshot: Some(_), .. } => {
+                    EVENT_BYTES * 3 / 4
+                }
+                _ => EVENT_BYTES / 2,
+            };
+            if self.news >= room {
+                return;
+            }
+            self.news += event.weight();
+        }
+        while self.weight >= self.capacity && !self.keeps_data() {
+            self.dropped |= self.pop().is_some_and(|oldest| oldest.is_data());
+        }
+        self.weight += event.weight();
+        self.events.push_back(event);
+    }
+
+    fn pop(&mut self) -> Option<Event> {
+        let event = self.events.pop_front()?;
+        self.weight -= event.weight();
+        self.news -= if event.is_data() { 0 } else { event.weight() };
+        self.moved = true;
+        if self.events.is_empty() && self.events.capacity() > 64 {
+            self.events = VecDeque::new();
+        }
+        Some(event)
+    }
+
+    pub fn queued(&self) -> usize {
+        self.weight
+    }
+}
+
+/// The tasks that wait for one thing.
+#[derive(Debug, Default)]
+pub(crate) struct Wakers {
+    first: Option<Waker>,
+    others: Vec<Waker>,
+}
+
+impl Wakers {
+    pub fn wait<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
+        match &self.first {
+            None => self.first = Some(cx.waker().clone()),
+            Some(first) if self.others.iter().chain([first]).any(|it| it.will_wake(cx.waker())) => {
+            }
+            Some(_) => self.others.push(cx.waker().clone()),
+        }
+        Poll::Pending
+    }
+
+    pub fn wake(self) {
+        self.first.into_iter().chain(self.others).for_each(Waker::wake);
+    }
+}

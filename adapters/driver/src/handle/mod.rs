@@ -1,0 +1,6 @@
+//! The caller's side of a peer: its handle, its events and its outcome.
+
+pub(crate) mod event;
+pub(crate) mod mailbox;
+pub(crate) mod outcome;
+pub(crate) mod peer;

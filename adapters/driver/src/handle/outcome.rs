@@ -1,0 +1,121 @@
+//! How a peer ended.
+
+use std::io;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use unwedge_core::wire::WireError;
+use unwedge_core::{Cause, Ending, Exit, Step, Verdict};
+
+use crate::{Captured, Containment, Snapshot};
+
+/// How a peer ended. Each peer has exactly one, and clones share it.
+#[derive(Clone, Debug)]
+pub struct Outcome(Arc<(unwedge_core::Outcome, Findings)>);
+
+/// What the loop knows of an ending that the core does not.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub result: Option<Bytes>,
+    pub containment: Option<Containment>,
+    pub leftovers: Vec<u32>,
+    pub survivors: Vec<u32>,
+    pub snapshot: Option<Snapshot>,
+    pub stdout: Captured,
+    pub stderr: Captured,
+    pub wire_error: Option<WireError>,
+    pub output_error: Option<io::Error>,
+    pub events_dropped: bool,
+}
+
+impl Outcome {
+    pub(crate) fn new(decided: unwedge_core::Outcome, findings: Findings) -> Self {
+        Self(Arc::new((decided, findings)))
+    }
+
+    /// Whether the peer did its work: it exited with status 0 or gave a completed result, and
+    /// nothing that it said or that we decided contradicts that.
+    pub fn success(&self) -> bool {
+        let completed = self.ending().is_none_or(|ending| ending == Ending::Completed);
+        match self.cause() {
+            Cause::Exited => completed && self.exit().is_some_and(Exit::success),
+            Cause::Completed => completed,
+            _ => false,
+        }
+    }
+
+    /// Why it ended.
+    pub fn cause(&self) -> Cause {
+        self.0.0.cause
+    }
+
+    /// Its health, the limit that lapsed and the evidence, when the cause was settled.
+    pub fn verdict(&self) -> Verdict {
+        self.0.0.verdict
+    }
+
+    /// How its process ended, if it had one and it did.
+    pub fn exit(&self) -> Option<Exit> {
+        self.0.0.exit
+    }
+
+    /// The last step of the ladder that was taken, if any was.
+    pub fn last_step(&self) -> Option<Step> {
+        self.0.0.last_step
+    }
+
+    /// How its work ended, if it gave a result or its stream ended.
+    pub fn ending(&self) -> Option<Ending> {
+        self.0.0.ending
+    }
+
+    /// The payload of its result, if it gave one.
+    pub fn result(&self) -> Option<&Bytes> {
+        self.0.1.result.as_ref()
+    }
+
+    /// For a child, how much of its tree could be seen and removed.
+    pub fn containment(&self) -> Option<Containment> {
+        self.0.1.containment
+    }
+
+    /// The processes of its tree that were still there when the child exited.
+    pub fn leftovers(&self) -> &[u32] {
+        &self.0.1.leftovers
+    }
+
+    /// The processes that outlived the ladder.
+    pub fn survivors(&self) -> &[u32] {
+        &self.0.1.survivors
+    }
+
+    /// What its tree was doing when it was last found Stuck or past its deadline.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.0.1.snapshot.as_ref()
+    }
+
+    /// Its stdout, under [`Output::capture`](crate::Output::capture). Otherwise empty.
+    pub fn stdout(&self) -> &Captured {
+        &self.0.1.stdout
+    }
+
+    /// Its stderr, under [`Output::capture`](crate::Output::capture). Otherwise empty.
+    pub fn stderr(&self) -> &Captured {
+        &self.0.1.stderr
+    }
+
+    /// How it broke the protocol, or that its channel closed inside a frame.
+    pub fn wire_error(&self) -> Option<&WireError> {
+        self.0.1.wire_error.as_ref()
+    }
+
+    /// Why forwarding its output failed. The child's pipe was then closed, as its own would be.
+    pub fn output_error(&self) -> Option<&io::Error> {
+        self.0.1.output_error.as_ref()
+    }
+
+    /// Whether output or messages were given up because nobody was taking them.
+    pub fn output_lost(&self) -> bool {
+        self.0.0.output_lost || self.0.1.events_dropped
+    }
+}

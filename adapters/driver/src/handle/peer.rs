@@ -1,0 +1,229 @@
+//! The handle to one peer.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_core::Stream;
+use unwedge_core::wire::Frame;
+use unwedge_core::{Health, Input};
+
+use super::mailbox::{Mailbox, Request};
+use crate::{Error, Event, Outcome, Signal};
+
+/// A supervised child or connection.
+///
+/// Clones share the peer. **Dropping the last of them starts the ladder.** Every `async` method
+/// is cancel-safe, and works on any runtime or under [`block_on`](crate::blocking::block_on).
+#[derive(Clone)]
+#[must_use = "dropping the last handle to a peer stops it"]
+pub struct Peer(Arc<Owner>);
+
+struct Owner(Arc<Mailbox>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.state().released = true;
+        self.0.request(Request::Release);
+    }
+}
+
+impl Peer {
+    pub(crate) fn new(mailbox: Arc<Mailbox>) -> Self {
+        Self(Arc::new(Owner(mailbox)))
+    }
+
+    pub(crate) fn mailbox(&self) -> &Mailbox {
+        &self.0.0
+    }
+
+    /// The id of its process, if it is a child. Signal it through [`signal`](Self::signal): once
+    /// it has ended, this id may be a stranger's.
+    pub fn pid(&self) -> Option<u32> {
+        self.mailbox().pid
+    }
+
+    /// The address of its far end, if it is a TCP connection.
+    pub fn address(&self) -> Option<SocketAddr> {
+        self.mailbox().address
+    }
+
+    /// About how many bytes are held for it, in all queues and buffers.
+    #[doc(hidden)]
+    pub fn buffered(&self) -> usize {
+        let link = self.mailbox().link().map(|link| link.channel.unsent() + link.channel.unread());
+        link.unwrap_or(0) + self.mailbox().state().queued()
+    }
+
+    /// Its latest health.
+    pub fn health(&self) -> Health {
+        self.mailbox().state().health
+    }
+
+    /// Its outcome, if it has ended.
+    pub fn outcome(&self) -> Option<Outcome> {
+        self.mailbox().state().outcome.clone()
+    }
+
+    /// Waits until nothing is left of it, and its forwarded output has been written.
+    ///
+    /// If there is no [`Events`] meanwhile, events do not hold the peer up: past 256 KiB the
+    /// oldest are dropped.
+    pub async fn wait(&self) -> Outcome {
+        let _waiting = Waiting::new(self.mailbox());
+        poll_fn(|cx| self.poll_outcome(cx)).await
+    }
+
+    pub(crate) fn poll_outcome(&self, cx: &mut Context<'_>) -> Poll<Outcome> {
+        let mut state = self.mailbox().state();
+        match &state.outcome {
+            Some(outcome) => Poll::Ready(outcome.clone()),
+            None => state.end_wakers.wait(cx),
+        }
+    }
+
+    /// Its verdicts, steps, streamed output and frames, from its start until its outcome.
+    ///
+    /// About 256 KiB of events wait for you. Past that the peer is held up, and its silence is not
+    /// held against it. Until you call this, progress notes and verdicts that do not fit are
+    /// dropped instead. If there are several streams, each event goes to one of them.
+    pub fn events(&self) -> Events {
+        self.mailbox().state().readers += 1;
+        Events(self.clone())
+    }
+
+    /// Starts the ladder. A second request jumps to Kill.
+    pub fn stop(&self) {
+        self.tell(Input::Stop);
+    }
+
+    /// Jumps to Kill.
+    pub fn kill(&self) {
+        self.tell(Input::Kill);
+    }
+
+    /// Stops counting its silence until [`resume`](Self::resume). Its deadline still runs.
+    /// This sends no signal: it is for a peer that you have suspended, or that waits for you.
+    pub fn pause(&self) {
+        self.tell(Input::Pause);
+    }
+
+    /// Counts its silence again, from where [`pause`](Self::pause) left it.
+    pub fn resume(&self) {
+        self.tell(Input::Resume);
+    }
+
+    /// Records progress that you have seen by other means.
+    pub fn note_progress(&self) {
+        self.tell(Input::Progress);
+    }
+
+    /// Sends a signal to the child itself, unless it has exited. This starts no ladder.
+    pub fn signal(&self, signal: Signal) {
+        self.mailbox().request(Request::Signal(signal));
+    }
+
+    /// Sends the worker a message, waiting while it is far behind in reading them.
+    ///
+    /// # Errors
+    /// If the peer has no control channel, that has closed, or the message is over its limit.
+    pub async fn send(&self, message: impl Into<Bytes>) -> Result<(), Error> {
+        self.send_frame(&Frame::Message(message.into())).await
+    }
+
+    /// Sends a message that hands the worker work, so that it is no longer Idle and owes progress.
+    ///
+    /// # Errors
+    /// As for [`send`](Self::send).
+    pub async fn assign(&self, message: impl Into<Bytes>) -> Result<(), Error> {
+        let frame = Frame::Message(message.into());
+        poll_fn(|cx| {
+            let mut link = self.mailbox().link().ok_or(NO_CHANNEL)?;
+            std::task::ready!(link.poll_send(cx, &frame))?;
+            // Noted under the link's lock, so that the core hears of the work before the answer.
+            link.assigned = true;
+            self.mailbox().ring();
+            Poll::Ready(Ok(()))
+        })
+        .await
+    }
+
+    pub(crate) async fn send_frame(&self, frame: &Frame) -> Result<(), Error> {
+        poll_fn(|cx| self.mailbox().link().ok_or(NO_CHANNEL)?.poll_send(cx, frame)).await
+    }
+
+    /// Queues bytes for the child's stdin, waiting while it is far behind in reading.
+    ///
+    /// # Errors
+    /// If its stdin is not [`Stdin::piped`](crate::Stdin::piped), or has closed.
+    pub async fn write_stdin(&self, bytes: impl Into<Bytes>) -> Result<(), Error> {
+        let bytes = bytes.into();
+        let not_piped = || Error::Misuse("the child's stdin is not piped: use Stdin::piped()");
+        poll_fn(|cx| self.mailbox().stdin().ok_or_else(not_piped)?.poll_write(cx, &bytes)).await
+    }
+
+    /// Closes the child's stdin once what is queued has been written.
+    pub fn close_stdin(&self) {
+        if let Some(mut feed) = self.mailbox().stdin() {
+            feed.finish();
+        }
+    }
+
+    pub(crate) fn tell(&self, input: Input) {
+        self.mailbox().request(Request::Tell(input));
+    }
+}
+
+const NO_CHANNEL: Error = Error::Misuse("the child has no control channel: use Command::control");
+
+impl fmt::Debug for Peer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Peer").field("pid", &self.pid()).field("health", &self.health()).finish()
+    }
+}
+
+/// Counts a call to [`Peer::wait`] for as long as it lasts.
+struct Waiting<'a>(&'a Mailbox);
+
+impl<'a> Waiting<'a> {
+    fn new(mailbox: &'a Mailbox) -> Self {
+        mailbox.consume(|state| state.waiters += 1);
+        Self(mailbox)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.state().waiters -= 1;
+    }
+}
+
+/// A peer's [`Event`]s, which end at its outcome. This is a handle to the peer too.
+#[derive(Debug)]
+#[must_use = "events that nobody takes hold the peer up"]
+pub struct Events(Peer);
+
+impl Events {
+    /// The next event, or `None` once the peer has its outcome. Cancel-safe.
+    pub async fn next(&mut self) -> Option<Event> {
+        poll_fn(|cx| self.0.mailbox().poll_event(cx)).await
+    }
+}
+
+impl Stream for Events {
+    type Item = Event;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
+        self.0.mailbox().poll_event(cx)
+    }
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        self.0.mailbox().consume(|state| state.readers -= 1);
+    }
+}

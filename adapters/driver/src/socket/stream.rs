@@ -1,0 +1,67 @@
+//! Any async stream, as a pipe.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+use std::{fmt, io};
+
+use futures_io::{AsyncRead, AsyncWrite};
+
+use crate::os::{Bell, Pipe};
+
+pub(super) struct StreamPipe<S> {
+    stream: Pin<Box<S>>,
+    bell: Waker,
+}
+
+impl<S> StreamPipe<S> {
+    pub fn new(stream: S) -> Self {
+        Self { stream: Box::pin(stream), bell: Waker::noop().clone() }
+    }
+
+    fn attempt<T>(
+        &mut self,
+        poll: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> io::Result<T> {
+        match poll(self.stream.as_mut(), &mut Context::from_waker(&self.bell)) {
+            Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {
+                self.bell.wake_by_ref();
+                Err(io::ErrorKind::WouldBlock.into())
+            }
+            Poll::Ready(result) => result,
+            Poll::Pending => Err(io::ErrorKind::WouldBlock.into()),
+        }
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Send> Pipe for StreamPipe<S> {
+    fn attach(&mut self, bell: &Bell) -> io::Result<()> {
+        self.bell = bell.waker().clone();
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.attempt(|stream, cx| stream.poll_read(cx, buffer))
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.attempt(|stream, cx| stream.poll_write(cx, bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.attempt(S::poll_flush)
+    }
+
+    fn shutdown(&mut self) -> io::Result<()> {
+        self.attempt(S::poll_close)
+    }
+
+    fn available(&mut self) -> Option<usize> {
+        None
+    }
+}
+
+impl<S> fmt::Debug for StreamPipe<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StreamPipe").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,40 @@
+//! Tells a busy worker from a stuck one, and removes the stuck one completely, on smol.
+//!
+//! ```
+//! use std::time::Duration;
+//! use unwedge_smol::{Cause, Command, Policy, Supervisor};
+//!
+//! # smol::block_on(async {
+//! let policy = Policy::builder().progress_timeout(Duration::from_secs(1)).build()?;
+//! let command = Command::new("sh").args(["-c", "echo working; sleep 30"]).policy(&policy);
+//! let child = Supervisor::new()?.spawn(command)?;
+//! assert_eq!(child.wait().await.cause(), Cause::Stuck);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # }).unwrap();
+//! ```
+//!
+//! Start at [`Supervisor`], [`Command`] and [`Policy`], or at [`Worker`] for the other side.
+
+#![forbid(unsafe_code)]
+
+mod binding;
+mod native;
+
+pub use binding::Smol;
+pub use unwedge_driver::*;
+
+/// Supervises children and connections from one smol task.
+pub type Supervisor = unwedge_driver::Supervisor<Smol>;
+/// Builds a [`Supervisor`].
+pub type Builder = unwedge_driver::Builder<Smol>;
+/// Accepts workers from a listener.
+pub type Acceptor = unwedge_driver::Acceptor<Smol>;
+/// The worker's side of a control channel, with a smol task that answers pings.
+pub type Worker = unwedge_driver::Worker<Smol>;
+
+/// Wraps any smol stream, such as TLS or an in-memory pipe, for a [`Supervisor`] or a [`Worker`].
+pub fn connection(
+    stream: impl smol::io::AsyncRead + smol::io::AsyncWrite + Send + 'static,
+) -> Connection {
+    Connection::from_io(stream)
+}

@@ -1,0 +1,38 @@
+//! Tells a busy worker from a stuck one, and removes the stuck one completely, on tokio.
+//!
+//! ```
+//! use std::time::Duration;
+//! use unwedge_tokio::{Cause, Command, Policy, Supervisor};
+//!
+//! # tokio::runtime::Runtime::new().unwrap().block_on(async {
+//! let policy = Policy::builder().progress_timeout(Duration::from_secs(1)).build()?;
+//! let command = Command::new("sh").args(["-c", "echo working; sleep 30"]).policy(&policy);
+//! let child = Supervisor::new()?.spawn(command)?;
+//! assert_eq!(child.wait().await.cause(), Cause::Stuck);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # }).unwrap();
+//! ```
+//!
+//! Start at [`Supervisor`], [`Command`] and [`Policy`], or at [`Worker`] for the other side.
+
+mod binding;
+mod native;
+
+pub use binding::Tokio;
+pub use unwedge_driver::*;
+
+/// Supervises children and connections from one tokio task.
+pub type Supervisor = unwedge_driver::Supervisor<Tokio>;
+/// Builds a [`Supervisor`].
+pub type Builder = unwedge_driver::Builder<Tokio>;
+/// Accepts workers from a listener.
+pub type Acceptor = unwedge_driver::Acceptor<Tokio>;
+/// The worker's side of a control channel, with a tokio task that answers pings.
+pub type Worker = unwedge_driver::Worker<Tokio>;
+
+/// Wraps any tokio stream, such as TLS or an in-memory pipe, for a [`Supervisor`] or a [`Worker`].
+pub fn connection(
+    stream: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + 'static,
+) -> Connection {
+    Connection::from_io(tokio_util::compat::TokioAsyncReadCompatExt::compat(stream))
+}
