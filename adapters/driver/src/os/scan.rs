@@ -32,11 +32,13 @@ pub(super) fn group(group: u32, since: Time) -> Roster {
         let group = unsafe { libc::getpgid(pid.cast_signed()) };
         u32::try_from(group).map_err(|_| Fault::Gone)
     };
-    if let Some(ids) = ids_since(group) {
+    let mut scan = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
+    if !scan.covers(since)
+        && let Some(ids) = ids_since(group)
+    {
         let pids = ids.filter(|&pid| group_of(pid) == Ok(group)).collect();
         return Roster { pids, stale_until: None };
     }
-    let mut scan = GROUPS.lock().unwrap_or_else(PoisonError::into_inner);
     scan.find(group, since, group_of)
 }
 
@@ -74,9 +76,13 @@ impl Scan {
         Self { entries: Vec::new(), begun: None, price, paid_until: Time::ZERO }
     }
 
+    fn covers(&self, since: Time) -> bool {
+        self.begun.is_some_and(|begun| begun >= since)
+    }
+
     fn find(&mut self, key: u32, since: Time, key_of: fn(u32) -> Result<u32, Fault>) -> Roster {
         let now = now();
-        let stale_until = if self.begun.is_some_and(|begun| begun >= since) {
+        let stale_until = if self.covers(since) {
             None
         } else if self.paid_until > now + BURST {
             Some(self.paid_until)

@@ -45,6 +45,8 @@ pub struct Tree<K: Kernel> {
     exit: Option<Exit>,
     /// Whether a census has told of the exit.
     announced: bool,
+    /// Whether the tree has been told to end, so that nothing of it is to be kept.
+    condemned: bool,
     killing: bool,
     empty: bool,
     /// Whether the bell rings when the child exits.
@@ -95,6 +97,7 @@ impl<K: Kernel> Tree<K> {
             standing: Standing::Running,
             exit: None,
             announced: false,
+            condemned: false,
             killing: false,
             empty: false,
             watched: false,
@@ -236,7 +239,7 @@ impl<K: Kernel> Tree<K> {
     /// Ends a tree in which no member can be found.
     fn close(&mut self) {
         // A scan can miss a member that forks and exits as it runs; a signal to the group cannot.
-        if self.group != Group::None && (self.killing || !self.terms.keep_leftovers) {
+        if self.group != Group::None && (self.condemned || !self.terms.keep_leftovers) {
             self.send(libc::SIGKILL);
         }
         self.group = Group::None;
@@ -331,6 +334,7 @@ impl<K: Kernel> Process for Tree<K> {
         if !self.killing {
             self.pace = Pace::default();
         }
+        self.condemned |= resume || signal == libc::SIGKILL;
         self.survey();
         if signal == libc::SIGKILL {
             self.killing = true;
