@@ -19,6 +19,7 @@ use percent_encoding::percent_decode_str;
 use tokio::task::JoinSet;
 
 use crate::background;
+pub(crate) use crate::transport::Origin;
 use crate::transport::{self, Stream};
 
 /// Why a request got no response. No message holds a header, a password, a path or a query.
@@ -40,6 +41,7 @@ pub(crate) enum Error {
 
 /// Sends `request`, whose URI is absolute, and reads at most `limit` bytes of body, all within
 /// `timeout`. Any executor may await this; dropping it closes the connection.
+#[allow(dead_code, reason = "only the model probes read a body")]
 pub(crate) async fn fetch(
     request: Request<Bytes>,
     limit: usize,
@@ -75,7 +77,7 @@ pub(crate) async fn send(
         None => origin.connect().await?,
         Some(proxy) if origin.tls => {
             let tunnel = proxy::tunnel(&proxy, &origin, connections).await?;
-            transport::secure(tunnel, origin.host).await?
+            transport::secure(tunnel, &origin.host).await?
         }
         Some(proxy) => {
             target = format!("http://{}{target}", origin.authority);
@@ -90,53 +92,26 @@ pub(crate) async fn send(
     exchange(stream, request, connections).await
 }
 
-/// Where an absolute `http` or `https` URI points.
-pub(crate) struct Origin<'a> {
-    tls: bool,
-    host: &'a str,
-    port: u16,
-    /// The host and port as they were written.
-    authority: &'a str,
-    userinfo: Option<&'a str>,
-}
-
-impl<'a> Origin<'a> {
-    /// Takes `uri` apart, or refuses it.
-    pub(crate) fn of(uri: &'a Uri) -> Result<Self, Error> {
-        let (tls, default_port) = match uri.scheme_str() {
-            Some("http") => (false, 80),
-            Some("https") => (true, 443),
-            _ => return Err(Error::Url),
+impl Origin {
+    /// Where an absolute `http` or `https` URI points.
+    pub(crate) fn of(uri: &Uri) -> Result<Origin, Error> {
+        let origin = match uri.scheme_str() {
+            Some("http") => Origin::new(uri, false, Some(80)),
+            Some("https") => Origin::new(uri, true, Some(443)),
+            _ => None,
         };
-        let whole = uri.authority().ok_or(Error::Url)?;
-        let (userinfo, authority) = match whole.as_str().rsplit_once('@') {
-            Some((userinfo, authority)) => (Some(userinfo), authority),
-            None => (None, whole.as_str()),
-        };
-        let host = whole.host();
-        let port = match whole.port_u16() {
-            _ if host.is_empty() => return Err(Error::Url),
-            Some(port) => port,
-            None if authority == host => default_port,
-            None => return Err(Error::Url),
-        };
-        Ok(Self { tls, host, port, authority, userinfo })
-    }
-
-    async fn connect(&self) -> io::Result<Stream> {
-        let stream = transport::connect(self.host, self.port).await?;
-        if self.tls { transport::secure(stream, self.host).await } else { Ok(stream) }
+        origin.ok_or(Error::Url)
     }
 }
 
-fn add_default_headers(request: &mut Request<Bytes>, origin: &Origin<'_>) -> Result<(), Error> {
+fn add_default_headers(request: &mut Request<Bytes>, origin: &Origin) -> Result<(), Error> {
     const AGENT: &str = concat!("unwedge/", env!("CARGO_PKG_VERSION"));
 
     let value = |text: &str| HeaderValue::from_str(text).map_err(|_| Error::Url);
     let headers = request.headers_mut();
-    headers.entry(HOST).or_insert(value(origin.authority)?);
+    headers.entry(HOST).or_insert(value(&origin.authority)?);
     headers.entry(USER_AGENT).or_insert(value(AGENT)?);
-    if let Some(userinfo) = origin.userinfo {
+    if let Some(userinfo) = &origin.userinfo {
         let mut pair: Vec<u8> = percent_decode_str(userinfo).collect();
         if !userinfo.contains(':') {
             pair.push(b':');

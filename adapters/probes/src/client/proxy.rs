@@ -9,8 +9,8 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tokio::task::JoinSet;
 
-use super::{Error, Origin, exchange};
-use crate::transport::{Stream, unbracketed};
+use super::{Error, exchange};
+use crate::transport::{Origin, Stream, unbracketed};
 
 /// The proxy for `uri` under `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`.
 pub(super) fn choose(uri: &Uri) -> Option<Intercept> {
@@ -30,7 +30,7 @@ pub(super) async fn connect(proxy: &Intercept) -> Result<Stream, Error> {
 /// Asks `proxy` for a connection to `origin`.
 pub(super) async fn tunnel(
     proxy: &Intercept,
-    origin: &Origin<'_>,
+    origin: &Origin,
     connections: &mut JoinSet<()>,
 ) -> Result<Stream, Error> {
     let target = format!("{}:{}", origin.host, origin.port);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
 
 use super::{Stream, unbracketed};
@@ -21,7 +21,7 @@ pub(crate) async fn handshake(
     let stream = TlsConnector::from(config)
         .connect(name, stream)
         .await
-        .map_err(|error| io::Error::new(error.kind(), format!("TLS with {host}: {error}")))?;
+        .map_err(|error| io::Error::new(error.kind(), format!("TLS failed: {error}")))?;
     Ok(Box::new(stream))
 }
 
@@ -31,17 +31,18 @@ pub(crate) async fn system_trust() -> io::Result<Arc<ClientConfig>> {
 
     let load = || async {
         let found = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await?;
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(found.certs);
-        if roots.is_empty() {
-            return Err(io::Error::other(
-                "no root certificates found; install ca-certificates or set SSL_CERT_FILE",
-            ));
-        }
-        let config = builder()?.with_root_certificates(roots);
-        Ok(Arc::new(config.with_no_client_auth()))
+        trust(found.certs).ok_or_else(|| {
+            io::Error::other("no root certificates; install ca-certificates or set SSL_CERT_FILE")
+        })
     };
     CONFIG.get_or_try_init(load).await.cloned()
+}
+
+/// Trusts `certificates` alone, if any of them is usable.
+pub(crate) fn trust(certificates: Vec<CertificateDer<'_>>) -> Option<Arc<ClientConfig>> {
+    let mut roots = RootCertStore::empty();
+    let (usable, _) = roots.add_parsable_certificates(certificates);
+    (usable > 0).then(|| Arc::new(builder().with_root_certificates(roots).with_no_client_auth()))
 }
 
 // The provider is named so that the host program's own choice is neither needed nor disturbed.
@@ -49,8 +50,8 @@ pub(crate) async fn system_trust() -> io::Result<Arc<ClientConfig>> {
     deprecated,
     reason = "ring lacks post-quantum key exchange, but is far lighter to build than aws-lc"
 )]
-fn builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+pub(crate) fn builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
     ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
-        .map_err(io::Error::other)
+        .expect("ring supports the default TLS versions")
 }

@@ -1,0 +1,46 @@
+//! A read of the schema. `SELECT 1` would succeed on any file at all.
+
+use std::path::{self, Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags};
+use tokio::task::JoinSet;
+
+use super::{Failure, Probe, Target, Test, UrlError, blocking};
+
+/// How long a writer's lock is waited for: within the default timeout, since nothing can
+/// interrupt the wait.
+const BUSY_WAIT: Duration = Duration::from_millis(1500);
+
+struct Sqlite(PathBuf);
+
+/// Reads what follows `sqlite:`, in which options for the application's own client are ignored.
+pub(super) fn parse(rest: &str) -> Result<Probe, UrlError> {
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    let (file, options) = rest.split_once('?').unwrap_or((rest, ""));
+    let file = file.strip_prefix("file:").unwrap_or(file);
+    if file.trim_start_matches('/') == ":memory:" || options.split('&').any(|o| o == "mode=memory")
+    {
+        return Ok(Probe::not_configured());
+    }
+    let path = path::absolute(file)
+        .map_err(|error| UrlError::Malformed(format!("the URL must be sqlite:PATH: {error}")))?;
+    Ok(Probe::of(Sqlite(path)))
+}
+
+impl Target for Sqlite {
+    fn test<'a>(&'a self, tail: &'a mut JoinSet<()>) -> Test<'a> {
+        let path = self.0.clone();
+        Box::pin(blocking(tail, move || read_schema(&path)))
+    }
+}
+
+fn read_schema(path: &Path) -> Result<(), Failure> {
+    if !path.metadata()?.is_file() {
+        return Err("it is not a regular file".into());
+    }
+    // Read-only, so that the file is never created and no checkpoint locks the application out.
+    let database = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    database.busy_timeout(BUSY_WAIT)?;
+    Ok(database.query_row("SELECT count(*) FROM sqlite_master", [], |_| Ok(()))?)
+}
