@@ -1,5 +1,16 @@
 //! Real process trees: how they are started, watched and removed.
 #![cfg(target_os = "linux")]
 
+mod busy_or_stuck;
+mod escapes;
+mod evidence;
+mod flood;
+mod hindrances;
+mod host;
+mod init;
+mod ladder;
+mod leftovers;
 mod os;
 mod setup;
+mod supervised;
+mod unprivileged;

@@ -1,6 +1,6 @@
 //! The ways in which a child can be supervised. A guarantee is tested under each that gives it.
 
-use unwedge_driver::Keeper;
+use unwedge_driver::{Containment, Keeper};
 use unwedge_tests::fixture;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,10 +22,19 @@ impl Setup {
     pub fn keeper(self) -> Option<Keeper> {
         self.keeper.then(|| Keeper::at(fixture()))
     }
+
+    pub fn containment(self) -> Containment {
+        match self {
+            PLAIN => Containment::GroupAndTraced,
+            KEPT => Containment::Tree,
+            _ => Containment::Group,
+        }
+    }
 }
 
 /// Runs `test` under each setup, side by side, on threads that are named for them.
 pub fn under(setups: impl IntoIterator<Item = Setup>, test: impl Fn(Setup) + Sync) {
+    crate::init::reap_orphans();
     std::thread::scope(|scope| {
         for setup in setups {
             let (thread, test) = (std::thread::Builder::new().name(format!("{setup:?}")), &test);
