@@ -12,6 +12,7 @@ use unwedge_core::wire::DEFAULT_MAX_FRAME;
 use crate::engine::Loop;
 use crate::engine::decider::Decider;
 use crate::engine::inbox::Shared;
+use crate::health::Monitor;
 use crate::os::{Os, Reactor, System};
 use crate::runtime::{Adoptable, Listener, Runtime, Task, Transport};
 use crate::socket::reader::Far;
@@ -27,6 +28,7 @@ struct Inner<R> {
     shared: Arc<Shared>,
     runtime: Arc<R>,
     keeper: Option<Keeper>,
+    monitor: Option<Monitor>,
 }
 
 impl<R> Drop for Inner<R> {
@@ -92,6 +94,7 @@ impl<R> Supervisor<R> {
     /// The drain begins with the call, whether or not the future is awaited. Each ladder reaches
     /// Terminate within half of `within` and Kill within all of it. The kill wait comes on top.
     pub fn drain(&self, within: Duration) -> impl Future<Output = ()> + Send + use<R> {
+        self.0.monitor.iter().for_each(Monitor::drain);
         let shared = self.0.shared.clone();
         shared.post(|inbox| {
             inbox.draining = true;
@@ -150,13 +153,20 @@ pub struct Builder<R> {
     max_connections: usize,
     max_frame: u32,
     keeper: Option<Keeper>,
+    monitor: Option<Monitor>,
 }
 
 impl<R> Builder<R> {
     /// A builder for a supervisor on `runtime`.
     pub fn new(runtime: R) -> Self {
         let runtime = Arc::new(runtime);
-        Self { runtime, max_connections: 10_000, max_frame: DEFAULT_MAX_FRAME, keeper: None }
+        Self {
+            runtime,
+            max_connections: 10_000,
+            max_frame: DEFAULT_MAX_FRAME,
+            keeper: None,
+            monitor: None,
+        }
     }
 
     /// Refuses connections while there are this many. The default is 10,000.
@@ -173,6 +183,13 @@ impl<R> Builder<R> {
     /// Holds every child's tree with a keeper, as [`Command::keeper`] does for one.
     pub fn keeper(self, keeper: Keeper) -> Self {
         Self { keeper: Some(keeper), ..self }
+    }
+
+    /// Registers the supervisor's loop with `monitor`, so that the process is not alive while that
+    /// loop is wedged, and not ready once it [drains](Supervisor::drain). The loop then wakes once
+    /// a second even when it is idle. How its peers are doing changes neither answer.
+    pub fn monitor(self, monitor: &Monitor) -> Self {
+        Self { monitor: Some(monitor.clone()), ..self }
     }
 
     /// A supervisor in a simulated world, and its loop for the simulator to turn.
@@ -199,7 +216,7 @@ impl<R> Builder<R> {
         reactor: Option<Reactor>,
         spawner: impl Fn(Task) + Send + Sync + 'static,
     ) -> io::Result<(Supervisor<R>, Loop)> {
-        let Self { runtime, max_connections, max_frame, keeper } = self;
+        let Self { runtime, max_connections, max_frame, keeper, monitor } = self;
         let shared = Arc::new(Shared {
             os,
             registry: reactor.as_ref().map(Reactor::registry).transpose()?,
@@ -208,8 +225,10 @@ impl<R> Builder<R> {
             max_frame,
             inbox: Mutex::default(),
         });
-        let engine = Loop::new(shared.clone(), reactor, Decider::default());
-        Ok((Supervisor(Arc::new(Inner { shared, runtime, keeper })), engine))
+        let mut engine = Loop::new(shared.clone(), reactor, Decider::default());
+        engine.heartbeat =
+            monitor.as_ref().map(|monitor| monitor.register_supervisor(engine.now()));
+        Ok((Supervisor(Arc::new(Inner { shared, runtime, keeper, monitor })), engine))
     }
 }
 

@@ -17,6 +17,7 @@ use std::{fmt, io};
 
 use unwedge_core::{Command, Exit, Input, PeerId, Time};
 
+use crate::health::Heartbeat;
 use crate::lock;
 use crate::os::Reactor;
 use decider::{Decider, Witness};
@@ -54,6 +55,7 @@ pub struct Loop {
     slots: Vec<usize>,
     alarms: BTreeSet<(Time, usize)>,
     scratch: Vec<u8>,
+    pub(crate) heartbeat: Option<Heartbeat>,
 }
 
 #[derive(Default)]
@@ -85,7 +87,16 @@ impl Places {
 impl Loop {
     pub(crate) fn new(shared: Arc<Shared>, reactor: Option<Reactor>, decider: Decider) -> Self {
         let (places, slots, alarms) = Default::default();
-        Self { shared, reactor, decider, places, slots, alarms, scratch: vec![0; SCRATCH] }
+        Self {
+            shared,
+            reactor,
+            decider,
+            places,
+            slots,
+            alarms,
+            scratch: vec![0; SCRATCH],
+            heartbeat: None,
+        }
     }
 
     /// Does a bounded amount of work. `waker` is woken when a bell or a handle wants another turn.
@@ -100,6 +111,7 @@ impl Loop {
         }
         self.decider.handle_timeout(self.now());
         self.obey();
+        let next_tick = self.heartbeat.as_ref().map(|heartbeat| heartbeat.tick_at(self.now()));
 
         if more_events || !self.places.woken.is_empty() {
             return Next::Again;
@@ -108,7 +120,7 @@ impl Loop {
             return Next::Done;
         }
         let alarm = self.alarms.first().map(|(time, _)| *time);
-        Next::Sleep(alarm.into_iter().chain(self.decider.poll_timeout()).min())
+        Next::Sleep(alarm.into_iter().chain(self.decider.poll_timeout()).chain(next_tick).min())
     }
 
     pub(crate) fn reactor(&self) -> io::Result<&Reactor> {
@@ -248,7 +260,9 @@ impl Loop {
 impl Drop for Loop {
     fn drop(&mut self) {
         lock(&self.shared.inbox).stopped = true;
-        self.empty_inbox(Waker::noop());
+        let abandoned = self.empty_inbox(Waker::noop());
+        // If a supervisor still counts on this loop, its heartbeat is left to lapse.
+        self.heartbeat.take_if(|_| abandoned).into_iter().for_each(Heartbeat::retire);
         self.tell_all(|_, witness| witness.tell(Input::Kill));
         // A kill action needs the runtime, which this very call may be holding up.
         self.tell_all(|session, witness| {

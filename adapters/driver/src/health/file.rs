@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fmt, process};
@@ -15,7 +15,7 @@ use unwedge_core::Time;
 
 use super::Monitor;
 use super::record::{Record, VERSION};
-use crate::{now, os};
+use crate::{lock, now, os};
 
 /// How long a drop waits for the last write. A hung disk must not keep the process from ending.
 const LAST_WRITE_WAIT: Duration = Duration::from_secs(1);
@@ -64,9 +64,7 @@ impl Drop for HealthFile {
     fn drop(&mut self) {
         self.stop = None;
         self.thread.unpark();
-        let stopped = self.stopped.get_mut();
-        let stopped = stopped.unwrap_or_else(PoisonError::into_inner);
-        let _ = stopped.recv_timeout(LAST_WRITE_WAIT);
+        let _ = lock(&self.stopped).recv_timeout(LAST_WRITE_WAIT);
     }
 }
 

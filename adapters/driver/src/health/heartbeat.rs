@@ -32,7 +32,7 @@ pub struct CallTimedOut(Duration);
 impl Heartbeat {
     /// Records that the loop has turned: a clock reading and one atomic store.
     pub fn tick(&self) {
-        self.tick_at(now());
+        self.last_tick.store(now().as_nanos(), Ordering::Relaxed);
     }
 
     /// The longest that the loop should wait for work before it ticks again.
@@ -62,7 +62,9 @@ impl Heartbeat {
         self.monitor.remove(&self.last_tick);
     }
 
-    pub(crate) fn tick_at(&self, now: Time) {
+    /// Ticks on the loop's own clock, which may be simulated, and says when to tick next.
+    pub(crate) fn tick_at(&self, now: Time) -> Time {
         self.last_tick.store(now.as_nanos(), Ordering::Relaxed);
+        now + self.interval()
     }
 }

@@ -1,7 +1,8 @@
 //! The registry of a process's loops.
 
+use std::iter;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use unwedge_core::Time;
 use unwedge_core::health::{Liveness, Phase, SettingError, Standing};
 
 use super::Heartbeat;
-use crate::now;
+use crate::{lock, now};
 
 /// Judges whether a process is alive and serving. Clones share one registry.
 ///
@@ -50,7 +51,7 @@ struct Loop {
 }
 
 impl Monitor {
-    /// The name under which a supervisor's loop is registered.
+    /// The name under which a supervisor's loop is registered. A second is `supervisor-2`.
     pub const SUPERVISOR: &'static str = "supervisor";
 
     /// A monitor with no loops, which is serving.
@@ -115,6 +116,15 @@ impl Monitor {
         self.liveness
     }
 
+    pub(crate) fn register_supervisor(&self, now: Time) -> Heartbeat {
+        let numbered = (2_u64..).map(|number| format!("{}-{number}", Self::SUPERVISOR));
+        let mut names = iter::once(Self::SUPERVISOR.into()).chain(numbered);
+        let heartbeat = names.find_map(|name| self.register(&name).ok());
+        let heartbeat = heartbeat.expect("there are more names than loops");
+        heartbeat.tick_at(now);
+        heartbeat
+    }
+
     pub(super) fn remove(&self, last_tick: &Arc<AtomicU64>) {
         let loops = &mut self.registry().loops;
         loops.retain(|known| !Arc::ptr_eq(&known.last_tick, last_tick));
@@ -138,7 +148,7 @@ impl Monitor {
     }
 
     fn registry(&self) -> MutexGuard<'_, Registry> {
-        self.registry.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.registry)
     }
 }
 

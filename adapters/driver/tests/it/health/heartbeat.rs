@@ -1,7 +1,7 @@
 use std::future::pending;
 use std::time::{Duration, Instant};
 
-use futures_lite::future::block_on;
+use unwedge_driver::blocking::block_on;
 use unwedge_driver::health::{Liveness, Monitor, SettingError};
 
 use super::{eventually, monitor_with_window};

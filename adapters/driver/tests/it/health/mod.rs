@@ -1,6 +1,7 @@
 mod check;
 mod file;
 mod heartbeat;
+mod supervisor;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
