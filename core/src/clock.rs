@@ -48,7 +48,7 @@ impl Now {
 
     /// The moment `real`, if up to `away` of the time until then is unobserved.
     pub fn after(self, real: u64, away: u64) -> Self {
-        let gap = real.saturating_sub(self.real);
+        let gap = real.min(NEVER - 1).saturating_sub(self.real);
         Self { real: self.real + gap, unobserved: self.unobserved + away.min(gap) }
     }
 }

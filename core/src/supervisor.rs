@@ -202,7 +202,7 @@ impl Supervisor {
         self.clock.swap(Stride::UNBOUNDED, peer.stride);
         self.slots[index as usize].peer = Some(peer);
         self.peers += 1;
-        self.wheel.expire_by(index, self.clock.now().real.min(NEVER - 1));
+        self.wheel.expire_by(index, self.clock.now().real);
     }
 
     /// Whether a timeout at the real time `now` would review any peer.

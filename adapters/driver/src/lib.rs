@@ -14,6 +14,7 @@
 
 pub mod blocking;
 pub mod health;
+pub mod journal;
 #[doc(hidden)]
 pub mod os;
 pub mod runtime;

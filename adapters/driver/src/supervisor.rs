@@ -13,6 +13,8 @@ use crate::engine::Loop;
 use crate::engine::decider::Decider;
 use crate::engine::inbox::Shared;
 use crate::health::Monitor;
+use crate::journal::Journal;
+use crate::journal::writer::Pen;
 use crate::os::{Os, Reactor, System};
 use crate::runtime::{Adoptable, Listener, Runtime, Task, Transport};
 use crate::socket::reader::Far;
@@ -154,6 +156,7 @@ pub struct Builder<R> {
     max_frame: u32,
     keeper: Option<Keeper>,
     monitor: Option<Monitor>,
+    journal: Option<Journal>,
 }
 
 impl<R> Builder<R> {
@@ -166,6 +169,7 @@ impl<R> Builder<R> {
             max_frame: DEFAULT_MAX_FRAME,
             keeper: None,
             monitor: None,
+            journal: None,
         }
     }
 
@@ -192,6 +196,14 @@ impl<R> Builder<R> {
         Self { monitor: Some(monitor.clone()), ..self }
     }
 
+    /// Records every input and decision in `journal`, for `unwedge replay`.
+    ///
+    /// A journal serves one supervisor, and building a second with it fails. Once the last peer
+    /// has ended, the loop waits up to a second for the last records to be written.
+    pub fn journal(self, journal: &Journal) -> Self {
+        Self { journal: Some(journal.clone()), ..self }
+    }
+
     /// A supervisor in a simulated world, and its loop for the simulator to turn.
     #[doc(hidden)]
     pub fn simulate(
@@ -216,16 +228,18 @@ impl<R> Builder<R> {
         reactor: Option<Reactor>,
         spawner: impl Fn(Task) + Send + Sync + 'static,
     ) -> io::Result<(Supervisor<R>, Loop)> {
-        let Self { runtime, max_connections, max_frame, keeper, monitor } = self;
+        let Self { runtime, max_connections, max_frame, keeper, monitor, journal } = self;
         let shared = Arc::new(Shared {
             os,
             registry: reactor.as_ref().map(Reactor::registry).transpose()?,
             spawner: Box::new(spawner),
             max_connections,
             max_frame,
+            has_journal: journal.is_some(),
             inbox: Mutex::default(),
         });
-        let mut engine = Loop::new(shared.clone(), reactor, Decider::default());
+        let pen = journal.map(|journal| Pen::take(&journal, shared.os.now())).transpose()?;
+        let mut engine = Loop::new(shared.clone(), reactor, Decider::new(pen));
         engine.heartbeat =
             monitor.as_ref().map(|monitor| monitor.register_supervisor(engine.now()));
         Ok((Supervisor(Arc::new(Inner { shared, runtime, keeper, monitor })), engine))

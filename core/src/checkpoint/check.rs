@@ -9,9 +9,11 @@ use super::codec::Flaw;
 use super::state::{PeerState, State};
 use crate::Step;
 use crate::clock::Now;
+use crate::time::NEVER;
 
 impl State {
     pub fn check(&self) -> Result<(), Flaw> {
+        require(self.real != NEVER, "its time is one that never comes")?;
         require(self.unobserved <= self.real, "more time is unobserved than has passed")?;
         require(self.generations.len() <= u32::MAX as usize, "it has too many slots")?;
         let mut taken = vec![false; self.generations.len()];

@@ -29,6 +29,8 @@ pub(crate) struct Running {
     pub notify: Option<Box<dyn Pipe>>,
     pub progress_file: Option<Box<ProgressFile>>,
     pub hook: Option<Box<Hook>>,
+    /// The last part of its path, if there is a journal to name it in.
+    pub program: Option<Box<str>>,
     pub terminate: Signal,
     pub dump: Option<Signal>,
     tail: Tail,
@@ -82,6 +84,7 @@ impl Running {
             notify: None,
             progress_file: None,
             hook: None,
+            program: None,
             terminate: Signal::TERM,
             dump: None,
             tail: Tail::new(LAST_OUTPUT),

@@ -1,5 +1,6 @@
 //! From a [`Command`] to a peer in the loop.
 
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -46,6 +47,8 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     let file =
         command.progress_file.map(|path| Box::new(ProgressFile::new(path, progress_timeout)));
     let terminate = command.launch.terminate;
+    let program = Path::new(&command.launch.program).file_name().filter(|_| shared.has_journal);
+    let program = program.map(|name| name.to_string_lossy().into());
 
     let stdio = [stdin_wiring, stdout_wiring, stderr_wiring];
     let spec =
@@ -60,6 +63,7 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     }
     child.notify = attach(notify, &seat, Source::Notify)?;
     child.progress_file = file;
+    child.program = program;
     child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
     (child.terminate, child.dump) = (terminate, command.dump_signal);
     Session::start(seat, policy, kind, Far::Worker, mailbox, Body::Child(child))

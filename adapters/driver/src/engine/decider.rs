@@ -4,27 +4,52 @@ use std::time::Duration;
 
 use unwedge_core::{AddError, Command, Input, PeerId, PeerKind, Policy, Supervisor, Time};
 
-#[derive(Debug, Default)]
+use crate::journal::writer::Pen;
+
+#[derive(Debug)]
 pub(crate) struct Decider {
     core: Supervisor,
+    journal: Option<Pen>,
 }
 
 impl Decider {
-    pub fn add(&mut self, now: Time, policy: &Policy, kind: PeerKind) -> Result<PeerId, AddError> {
-        self.core.add(now, policy, kind)
+    pub fn new(journal: Option<Pen>) -> Self {
+        Self { core: Supervisor::new(), journal }
+    }
+
+    pub fn add(
+        &mut self,
+        now: Time,
+        policy: &Policy,
+        kind: PeerKind,
+        name: impl FnOnce() -> String,
+    ) -> Result<PeerId, AddError> {
+        match &self.journal {
+            None => self.core.add(now, policy, kind),
+            Some(pen) => pen.record(|it| it.add(&mut self.core, now, policy, kind, &name())),
+        }
     }
 
     #[inline]
     pub fn handle(&mut self, now: Time, id: PeerId, input: Input) {
-        self.core.handle(now, id, input);
+        match &self.journal {
+            None => self.core.handle(now, id, input),
+            Some(pen) => pen.record(|it| it.handle(&mut self.core, now, id, input)),
+        }
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
-        self.core.handle_timeout(now);
+        match &self.journal {
+            None => self.core.handle_timeout(now),
+            Some(pen) => pen.record(|it| it.handle_timeout(&mut self.core, now)),
+        }
     }
 
     pub fn drain(&mut self, now: Time, within: Duration) {
-        self.core.drain(now, within);
+        match &self.journal {
+            None => self.core.drain(now, within),
+            Some(pen) => pen.record(|it| it.drain(&mut self.core, now, within)),
+        }
     }
 
     pub fn poll_command(&mut self) -> Option<(PeerId, Command)> {
@@ -33,6 +58,14 @@ impl Decider {
 
     pub fn poll_timeout(&self) -> Option<Time> {
         self.core.poll_timeout()
+    }
+}
+
+impl Drop for Decider {
+    fn drop(&mut self) {
+        if let Some(pen) = self.journal.take() {
+            pen.close(&self.core);
+        }
     }
 }
 

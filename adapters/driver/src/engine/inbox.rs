@@ -20,6 +20,7 @@ pub(crate) struct Shared {
     pub spawner: Box<dyn Fn(Task) + Send + Sync>,
     pub max_connections: usize,
     pub max_frame: u32,
+    pub has_journal: bool,
     pub inbox: Mutex<Inbox>,
 }
 

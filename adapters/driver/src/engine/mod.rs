@@ -173,7 +173,7 @@ impl Loop {
     }
 
     fn install(&mut self, session: Box<Session>) {
-        let id = self.decider.add(self.now(), &session.policy, session.kind);
+        let id = self.decider.add(self.now(), &session.policy, session.kind, || session.name());
         let id = id.expect("the inbox refuses peers while draining, and memory ends before ids");
         let slot = session.seat.slot;
         if self.slots.len() <= id.index() {

@@ -70,6 +70,16 @@ impl Session {
         matches!(self.body, Body::Remote(_))
     }
 
+    /// What a journal calls it. A child's arguments may hold secrets, so they are left out.
+    pub fn name(&self) -> String {
+        match (&self.body, self.mailbox.pid, self.mailbox.address) {
+            (Body::Child(child), Some(pid), _) => {
+                format!("{}[{pid}]", child.program.as_deref().unwrap_or("child"))
+            }
+            (_, _, address) => address.map(|address| address.to_string()).unwrap_or_default(),
+        }
+    }
+
     pub fn has_work(&self) -> bool {
         self.ready != Ready::NONE
     }

@@ -1,3 +1,4 @@
 //! The driver's behaviour, with no runtime.
 
 mod health;
+mod journal;
