@@ -38,3 +38,9 @@ fn a_supervisor_that_runs_out_of_descriptors_does_not_convict_a_working_child() 
     let said = stdout(Command::new(fixture()).args(steps("exhausted [ compute 2 ]")));
     assert_eq!(said, "Exited Some(Code(0))\n");
 }
+
+#[test]
+fn a_host_that_ignores_sigchld_loses_the_status_but_sees_the_end() {
+    let said = stdout(Command::new(fixture()).args(steps("ignore CHLD supervise [ exit 3 ]")));
+    assert_eq!(said, "Exited Some(Unknown)\n");
+}

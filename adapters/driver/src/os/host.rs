@@ -48,7 +48,11 @@ impl Host {
     /// A handle to a child that has just been spawned.
     pub(super) fn child(self, pid: Pid) -> Handle {
         let fd = (!self.portable).then(|| pidfd::open(pid).ok()).flatten();
-        let child = Handle { pid, fd };
+        let mut child = Handle { pid, fd };
+        // A host that ignores SIGCHLD may have freed the id already, and a stranger taken it.
+        if self.peek(&child) == Standing::Lost {
+            child.fd = None;
+        }
         reaper::claim(child.pid());
         // Settled now, in case there is no descriptor to spare when it matters.
         self.sees();

@@ -127,7 +127,9 @@ impl fmt::Display for Hindrance {
                  and descendants are not traced",
             ),
             Self::NotPermitted(pid) => write!(f, "not permitted to signal process {pid}"),
-            Self::KeeperLost => f.write_str("the keeper was killed, so its tree was killed too"),
+            Self::KeeperLost => {
+                f.write_str("the keeper was killed, so what could be found of its tree was too")
+            }
         }
     }
 }

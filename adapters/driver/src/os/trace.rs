@@ -5,7 +5,7 @@
 //! It then stays a member, whoever adopts it. To signal it we first take a handle and then check
 //! its birth, so the handle cannot name a stranger that was given its id.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::kernel::{Fault, Kernel, Stat};
 use super::member::Hindrances;
@@ -81,7 +81,7 @@ impl Trace {
     pub(super) fn freeze(&mut self, kernel: &impl Kernel, root: Option<&Stat>) {
         let mut frozen = 0;
         for _ in 0..FREEZE_ROUNDS {
-            if frozen == self.members.len() {
+            if frozen == self.members.len() || self.ties_a_foreign_group() {
                 break;
             }
             for member in &self.members[frozen..] {
@@ -130,6 +130,16 @@ impl Trace {
             }
         };
         self.alive().map(describe).collect()
+    }
+
+    /// Whether a member's death could orphan a group that has strangers in it. The kernel hangs up
+    /// on the whole of such a group if any process in it is stopped.
+    fn ties_a_foreign_group(&self) -> bool {
+        let groups: BTreeMap<_, _> = self.members.iter().map(|m| (m.pid, m.group)).collect();
+        self.alive().any(|member| {
+            !groups.contains_key(&member.group)
+                && groups.get(&member.parent).is_some_and(|&group| group != member.group)
+        })
     }
 
     fn ids(&self) -> BTreeSet<u32> {

@@ -122,7 +122,9 @@ impl Held {
                     self.killing = true;
                     self.hindrances.note(Hindrance::KeeperLost);
                 }
-                self.exit.get_or_insert(Exit::Signal(libc::SIGKILL));
+                let findable = self.host.sees() || reaper::is_exclusive();
+                let killed = findable.then_some(Exit::Signal(libc::SIGKILL));
+                self.exit.get_or_insert(killed.unwrap_or(Exit::Unknown));
             }
             _ => {}
         }
@@ -279,11 +281,11 @@ impl Process for Held {
     }
 
     fn containment(&self) -> Containment {
-        let lost = self.custody == Custody::Lost;
+        let lost = self.custody == Custody::Lost && !reaper::is_exclusive();
         match self.host.sees() {
-            true if lost && !reaper::is_exclusive() => Containment::Traced,
+            true if lost => Containment::Traced,
             true => Containment::Tree,
-            false if self.own_group => Containment::Group,
+            false if self.own_group && !lost => Containment::Group,
             false => Containment::Child,
         }
     }
