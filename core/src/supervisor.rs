@@ -10,7 +10,7 @@ use crate::ladder::Drain;
 use crate::peer::{Next, Peer, Turn};
 use crate::time::{NEVER, nanos, reached};
 use crate::wheel::Wheel;
-use crate::{Command, Health, Input, PeerKind, Policy, Step, Time};
+use crate::{Cause, Command, Health, Input, PeerKind, Policy, Step, Time};
 
 /// Decides the health and the fate of any number of peers.
 ///
@@ -168,8 +168,16 @@ impl Supervisor {
 
     /// A peer's health, or `None` once it has had its outcome.
     pub fn health(&self, id: PeerId) -> Option<Health> {
-        let slot = self.slots.get(id.index()).filter(|slot| slot.generation == id.generation)?;
-        slot.peer.as_ref().map(|peer| peer.health)
+        self.peer(id).map(|peer| peer.health)
+    }
+
+    /// Why a peer is being removed, from its first step until it has had its outcome.
+    pub fn cause(&self, id: PeerId) -> Option<Cause> {
+        self.peer(id)?.rare.as_ref()?.departure.cause.map(|(cause, _)| cause)
+    }
+
+    fn peer(&self, id: PeerId) -> Option<&Peer> {
+        self.slots.get(id.index()).filter(|slot| slot.generation == id.generation)?.peer.as_ref()
     }
 
     /// How many peers have not had their outcome.

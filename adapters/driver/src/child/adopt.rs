@@ -99,8 +99,8 @@ pub(crate) fn adopt(
     let open = |fd: Option<OwnedFd>, role| fd.map(|fd| Descriptor::open(fd, role)).transpose();
     let pipes =
         [open(stdin, Role::Writer)?, open(stdout, Role::Reader)?, open(stderr, Role::Reader)?];
-    let tap = |which| prepare(which, Some(Output::stream()), None, &seat).map(|(_, tap)| tap);
-    let taps = [tap(Standard::Stdout)?, tap(Standard::Stderr)?];
+    let tap = |which| prepare(which, Some(Output::stream()), None, &seat).1;
+    let taps = [Standard::Stdout, Standard::Stderr].map(tap);
     let (child, mut mailbox) = connect(&seat, tree, taps, pipes, None)?;
     mailbox.pid = standing.ok();
     Session::start(seat, policy.clone(), kind, Far::Worker, mailbox, Body::Child(child))

@@ -33,11 +33,15 @@ impl Standard {
     }
 }
 
+type Start = Box<dyn FnOnce() -> io::Result<Sender<Job>> + Send>;
 type Job = (Vec<u8>, Arc<Mutex<Backlog>>);
 
 /// One stream's use of a writing thread.
 pub(crate) struct Outlet {
-    jobs: Sender<Job>,
+    /// The thread starts with the first output. Until then the process may have only one thread,
+    /// which lets it fork its keeper.
+    start: Option<Start>,
+    jobs: Option<Sender<Job>>,
     backlog: Arc<Mutex<Backlog>>,
 }
 
@@ -55,35 +59,41 @@ struct Backlog {
 
 impl Outlet {
     /// Writes to our own stdout or stderr, on a thread that all children share.
-    pub fn standard(standard: Standard, bell: Waker) -> io::Result<Self> {
+    pub fn standard(standard: Standard, bell: Waker) -> Self {
         static THREADS: [Mutex<Option<Sender<Job>>>; 2] = [const { Mutex::new(None) }; 2];
-        let mut thread = lock(&THREADS[standard as usize]);
-        let jobs = match &*thread {
-            Some(jobs) => jobs,
-            // Raw writes: the standard library's stdout would hold back an unfinished line.
-            None => thread.insert(start(move |bytes| match standard {
-                Standard::Stdout => os::write_all(io::stdout(), bytes),
-                Standard::Stderr => os::write_all(io::stderr(), bytes),
-            })?),
+        // Raw writes: the standard library's stdout would hold back an unfinished line.
+        let write = move |bytes: &[u8]| match standard {
+            Standard::Stdout => os::write_all(io::stdout(), bytes),
+            Standard::Stderr => os::write_all(io::stderr(), bytes),
         };
-        Ok(Self::new(jobs.clone(), bell))
+        let shared = move || match &mut *lock(&THREADS[standard as usize]) {
+            Some(jobs) => Ok(jobs.clone()),
+            thread => Ok(thread.insert(start(write)?).clone()),
+        };
+        Self::new(Box::new(shared), bell)
     }
 
     /// Writes to `writer`, on a thread that ends with the stream.
-    pub fn writer(mut writer: Box<dyn Write + Send>, bell: Waker) -> io::Result<Self> {
-        let jobs = start(move |bytes| writer.write_all(bytes).and_then(|()| writer.flush()))?;
-        Ok(Self::new(jobs, bell))
+    pub fn writer(mut writer: Box<dyn Write + Send>, bell: Waker) -> Self {
+        let write = move |bytes: &[u8]| writer.write_all(bytes).and_then(|()| writer.flush());
+        Self::new(Box::new(|| start(write)), bell)
     }
 
-    fn new(jobs: Sender<Job>, bell: Waker) -> Self {
+    fn new(start: Start, bell: Waker) -> Self {
         let backlog =
             Backlog { bytes: 0, moved: false, error: None, ended: false, awaited: false, bell };
-        Self { jobs, backlog: Arc::new(Mutex::new(backlog)) }
+        Self { start: Some(start), jobs: None, backlog: Arc::new(Mutex::new(backlog)) }
     }
 
-    pub fn push(&self, bytes: &[u8]) {
+    pub fn push(&mut self, bytes: &[u8]) {
+        match self.start.take().map(|start| start()) {
+            Some(Ok(jobs)) => self.jobs = Some(jobs),
+            Some(Err(error)) => lock(&self.backlog).fail(error),
+            None => {}
+        }
+        let Some(jobs) = &self.jobs else { return };
         lock(&self.backlog).bytes += cost(bytes);
-        if self.jobs.send((bytes.to_vec(), self.backlog.clone())).is_err() {
+        if jobs.send((bytes.to_vec(), self.backlog.clone())).is_err() {
             lock(&self.backlog).fail(io::Error::other("the thread that writes output has ended"));
         }
     }

@@ -35,6 +35,7 @@ pub(crate) struct Running {
     pub dump: Option<Signal>,
     tail: Tail,
     stage: Stage,
+    stopped: Option<Signal>,
     /// Whether we have stopped reading its output, so that what is unwritten is all there is.
     deaf: bool,
     recheck: Option<Time>,
@@ -89,6 +90,7 @@ impl Running {
             dump: None,
             tail: Tail::new(LAST_OUTPUT),
             stage: Stage::Running,
+            stopped: None,
             deaf: false,
             recheck: None,
             bequests: Vec::new(),
@@ -170,6 +172,10 @@ impl Running {
         let census = self.tree.process().census(now);
         self.recheck = census.recheck.filter(|_| !census.empty);
         self.warn(mailbox);
+        let stopped = self.tree.process().stopped().and_then(Signal::from_number);
+        if std::mem::replace(&mut self.stopped, stopped) != stopped {
+            mailbox.deliver(stopped.map(Event::Suspended));
+        }
         let exit = census.exit?;
         let stage = if census.empty { Stage::Empty } else { Stage::Leftovers };
         match (std::mem::replace(&mut self.stage, stage), stage) {
@@ -192,6 +198,10 @@ impl Running {
 
     pub fn signal(&mut self, signal: Signal) {
         self.tree.process().signal_child(signal.number());
+    }
+
+    pub fn signal_tree(&mut self, signal: Signal, now: Time) {
+        self.tree.process().signal_tree(now, signal.number(), false);
     }
 
     /// Records what the tree is doing, before the ladder disturbs it.

@@ -35,8 +35,8 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     let seat = shared.reserve(false)?;
 
     let [stdout_filter, stderr_filter] = command.filters();
-    let (stdout_wiring, stdout) = prepare(Standard::Stdout, command.stdout, stdout_filter, &seat)?;
-    let (stderr_wiring, stderr) = prepare(Standard::Stderr, command.stderr, stderr_filter, &seat)?;
+    let (stdout_wiring, stdout) = prepare(Standard::Stdout, command.stdout, stdout_filter, &seat);
+    let (stderr_wiring, stderr) = prepare(Standard::Stderr, command.stderr, stderr_filter, &seat);
     let (stdin_wiring, input) = match command.stdin.0 {
         Supply::Null => (Wiring::Null, None),
         Supply::Inherit => (Wiring::Inherit, None),
@@ -102,7 +102,7 @@ pub(super) fn prepare(
     output: Option<Output>,
     filter: Option<Box<dyn Filter>>,
     seat: &Seat,
-) -> Result<(Wiring, Tap), Error> {
+) -> (Wiring, Tap) {
     let Output { route, ends } = output.unwrap_or_default();
     let wiring = match (&route, ends) {
         (Route::Inherit, _) => Wiring::Inherit,
@@ -111,7 +111,7 @@ pub(super) fn prepare(
         (_, None) => Wiring::Pipe,
     };
     let source = if which == Standard::Stdout { Source::Stdout } else { Source::Stderr };
-    Ok((wiring, Tap::new(which, route, filter, &seat.bell(source))?))
+    (wiring, Tap::new(which, route, filter, &seat.bell(source)))
 }
 
 impl Command {

@@ -56,6 +56,7 @@ pub struct Output {
 pub(crate) enum Route {
     Forward,
     Writer(Box<dyn Write + Send>),
+    ForwardVia(Box<dyn Write + Send>),
     Stream,
     Capture(usize),
     Discard,
@@ -72,6 +73,12 @@ impl Output {
     /// Copies it to `writer`, such as a log file, on a thread of its own.
     pub fn writer(writer: impl Write + Send + 'static) -> Self {
         Self::to(Route::Writer(Box::new(writer)))
+    }
+
+    /// As [`Output::forward`], for a `writer` that itself writes to our stream of the same name.
+    #[doc(hidden)]
+    pub fn forward_via(writer: impl Write + Send + 'static) -> Self {
+        Self::to(Route::ForwardVia(Box::new(writer)))
     }
 
     /// Delivers it as [`Event::Stdout`](crate::Event::Stdout) or
@@ -123,7 +130,7 @@ impl Default for Output {
 impl fmt::Debug for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.route {
-            Route::Forward => "Output::forward",
+            Route::Forward | Route::ForwardVia(_) => "Output::forward",
             Route::Writer(_) => "Output::writer",
             Route::Stream => "Output::stream",
             Route::Capture(_) => "Output::capture",

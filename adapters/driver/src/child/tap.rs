@@ -40,22 +40,23 @@ enum Sink {
 }
 
 impl Tap {
-    /// Prepares where the output goes. This may fail, so it comes before the child is started.
     pub fn new(
         which: Standard,
         route: Route,
         filter: Option<Box<dyn Filter>>,
         bell: &Bell,
-    ) -> io::Result<Self> {
-        let forwarded = matches!(route, Route::Forward);
+    ) -> Self {
+        let forwarded = matches!(route, Route::Forward | Route::ForwardVia(_));
         let sink = match route {
-            Route::Forward => Sink::Outlet(Outlet::standard(which, bell.waker().clone())?),
-            Route::Writer(writer) => Sink::Outlet(Outlet::writer(writer, bell.waker().clone())?),
+            Route::Forward => Sink::Outlet(Outlet::standard(which, bell.waker().clone())),
+            Route::Writer(writer) | Route::ForwardVia(writer) => {
+                Sink::Outlet(Outlet::writer(writer, bell.waker().clone()))
+            }
             Route::Stream => Sink::Events,
             Route::Capture(limit) => Sink::Capture(Box::new(Capture::new(limit))),
             Route::Discard | Route::Inherit | Route::Stdout => Sink::Nowhere,
         };
-        Ok(Self { which, pipe: None, sink, filter, widened: false, forwarded, error: None })
+        Self { which, pipe: None, sink, filter, widened: false, forwarded, error: None }
     }
 
     pub fn connect(&mut self, pipe: Option<Box<dyn Pipe>>) {

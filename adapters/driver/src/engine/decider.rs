@@ -77,6 +77,10 @@ pub(crate) struct Witness<'a> {
 }
 
 impl Witness<'_> {
+    pub fn cause(&self) -> Option<unwedge_core::Cause> {
+        self.decider.core.cause(self.id)
+    }
+
     #[inline]
     pub fn tell(&mut self, input: Input) {
         self.decider.handle(self.now, self.id, input);

@@ -155,7 +155,10 @@ impl Session {
                 (Request::Release, _) if self.departing => {}
                 (Request::Release, _) => witness.tell(Input::Stop),
                 (Request::Signal(signal), Body::Child(child)) => child.signal(signal),
-                (Request::Signal(_), Body::Remote(_)) => {}
+                (Request::SignalTree(signal), Body::Child(child)) => {
+                    child.signal_tree(signal, witness.now);
+                }
+                (Request::Signal(_) | Request::SignalTree(_), Body::Remote(_)) => {}
             }
         }
     }
@@ -272,7 +275,7 @@ impl Session {
         self.report_back_pressure(witness);
         if self.reader.far == Far::Worker {
             tracing::info!(peer = %witness.id, pid = self.mailbox.pid, %step, signalled, "step");
-            self.mailbox.deliver([Event::Step { step, signalled }]);
+            self.mailbox.deliver([Event::Step { step, cause: witness.cause(), signalled }]);
         }
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use unwedge_core::wire::Frame;
-use unwedge_core::{Step, Verdict};
+use unwedge_core::{Cause, Step, Verdict};
 
-use crate::Member;
+use crate::{Member, Signal};
 
 /// One item of [`Peer::events`](crate::Peer::events).
 #[derive(Clone, Debug)]
@@ -25,6 +25,8 @@ pub enum Event {
     Step {
         /// The step.
         step: Step,
+        /// Why the peer is being removed. `None` only if it has ended meanwhile.
+        cause: Option<Cause>,
         /// How many processes it signalled.
         signalled: usize,
     },
@@ -42,6 +44,8 @@ pub enum Event {
     Status(String),
     /// An sd_notify service began to shut down of its own accord.
     Stopping,
+    /// The child was stopped by this signal, as by Ctrl-Z. Only a keeper sees this at once.
+    Suspended(Signal),
     /// Supervision is weaker than was asked for, in the way described. Each is said once.
     Warning(String),
 }

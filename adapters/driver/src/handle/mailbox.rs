@@ -31,6 +31,7 @@ pub(crate) struct Mailbox {
 pub(crate) enum Request {
     Tell(Input),
     Signal(Signal),
+    SignalTree(Signal),
     /// The last handle is gone. Unlike a second stop request, this never hurries the ladder.
     Release,
 }
@@ -108,7 +109,10 @@ impl Mailbox {
 
     pub fn request(&self, request: Request) {
         let mut state = self.state();
-        let idempotent = !matches!(request, Request::Tell(Input::Stop) | Request::Signal(_));
+        let idempotent = !matches!(
+            request,
+            Request::Tell(Input::Stop) | Request::Signal(_) | Request::SignalTree(_)
+        );
         if state.outcome.is_none() && !(idempotent && state.requests.last() == Some(&request)) {
             state.requests.push(request);
             drop(state);

@@ -127,6 +127,11 @@ impl Peer {
         self.mailbox().request(Request::Signal(signal));
     }
 
+    /// Sends a signal to each process of the child's tree. This starts no ladder.
+    pub fn signal_tree(&self, signal: Signal) {
+        self.mailbox().request(Request::SignalTree(signal));
+    }
+
     /// Sends the worker a message, waiting while it is far behind in reading them.
     ///
     /// # Errors
