@@ -34,6 +34,16 @@ pub type Acceptor = unwedge_driver::Acceptor<AsyncStd>;
 /// The worker's side of a control channel, with an async-std task that answers pings.
 pub type Worker = unwedge_driver::Worker<AsyncStd>;
 
+/// Model streams: one call that watches a response from its request to its last byte.
+pub mod stream {
+    pub use unwedge_driver::stream::*;
+
+    /// Describes the watch of one response, which [`Watch::send`] begins.
+    pub fn watch(policy: &crate::Policy, dialect: impl Into<Judge>) -> Watch {
+        Watch::on(crate::AsyncStd::default(), policy, dialect)
+    }
+}
+
 /// Wraps any async-std stream, such as TLS or an in-memory pipe, for a [`Supervisor`] or a [`Worker`].
 pub fn connection(
     stream: impl async_std::io::Read + async_std::io::Write + Send + 'static,

@@ -18,6 +18,7 @@ pub mod journal;
 #[doc(hidden)]
 pub mod os;
 pub mod runtime;
+pub mod stream;
 
 mod child;
 mod driver;

@@ -25,6 +25,12 @@ pub trait Runtime: Send + Sync + 'static {
     /// A timer that is not yet set.
     fn timer(&self) -> Box<dyn Timer>;
 
+    /// The clock by which a [response stream](crate::stream) is watched. Only a runtime whose
+    /// timers run on a virtual clock need provide it.
+    fn now(&self) -> crate::Time {
+        crate::now()
+    }
+
     /// Starts to watch a descriptor for reading.
     ///
     /// # Errors

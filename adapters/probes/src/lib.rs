@@ -25,18 +25,23 @@
 //!
 //! None is on by default. `http`, `postgres`, `redis`, `sqlite` and `tcp` each add a scheme to
 //! [`Probe::from_url`], `tls` lets them use TLS, and `server` adds the stand-alone server.
+//! `model` adds `ModelProbe`, which asks a provider about the model of a stalled stream.
 
 #![forbid(unsafe_code)]
 
 mod background;
 #[cfg(feature = "http")]
 mod client;
+#[cfg(feature = "model")]
+mod model;
 mod probe;
 mod readiness;
 mod serve;
 #[cfg(any(feature = "http", feature = "postgres", feature = "redis", feature = "tcp"))]
 mod transport;
 
+#[cfg(feature = "model")]
+pub use model::{ModelProbe, ModelProbeError};
 pub use probe::{Probe, UrlError};
 pub use readiness::{BuildError, Change, Readiness, ReadinessBuilder, Report};
 pub use serve::Endpoints;

@@ -32,6 +32,16 @@ pub type Acceptor = unwedge_driver::Acceptor<Smol>;
 /// The worker's side of a control channel, with a smol task that answers pings.
 pub type Worker = unwedge_driver::Worker<Smol>;
 
+/// Model streams: one call that watches a response from its request to its last byte.
+pub mod stream {
+    pub use unwedge_driver::stream::*;
+
+    /// Describes the watch of one response, which [`Watch::send`] begins.
+    pub fn watch(policy: &crate::Policy, dialect: impl Into<Judge>) -> Watch {
+        Watch::on(crate::Smol::default(), policy, dialect)
+    }
+}
+
 /// Wraps any smol stream, such as TLS or an in-memory pipe, for a [`Supervisor`] or a [`Worker`].
 pub fn connection(
     stream: impl smol::io::AsyncRead + smol::io::AsyncWrite + Send + 'static,

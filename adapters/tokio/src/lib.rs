@@ -30,6 +30,19 @@ pub type Acceptor = unwedge_driver::Acceptor<Tokio>;
 /// The worker's side of a control channel, with a tokio task that answers pings.
 pub type Worker = unwedge_driver::Worker<Tokio>;
 
+/// Model streams: one call that watches a response from its request to its last byte.
+pub mod stream {
+    pub use unwedge_driver::stream::*;
+
+    /// Describes the watch of one response, which [`Watch::send`] begins.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn watch(policy: &crate::Policy, dialect: impl Into<Judge>) -> Watch {
+        Watch::on(crate::Tokio::default(), policy, dialect)
+    }
+}
+
 /// Wraps any tokio stream, such as TLS or an in-memory pipe, for a [`Supervisor`] or a [`Worker`].
 pub fn connection(
     stream: impl tokio::io::AsyncRead + tokio::io::AsyncWrite + Send + 'static,

@@ -4,7 +4,7 @@ use alloc::string::String;
 use core::fmt;
 
 use super::Judge;
-use crate::{Cause, Ending, Limit, Outcome, Verdict};
+use crate::{Cause, Ending, Exit, Limit, Outcome, Verdict};
 
 /// The four ways in which a stream ends. It displays as its name in reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,10 +51,17 @@ pub struct Conclusion {
 impl Conclusion {
     /// Joins a stream's outcome with what its judge read.
     pub fn new(outcome: &Outcome, judge: &Judge) -> Self {
+        // A child's stdout also closes when we kill it, and when its own connection breaks.
+        let closed_cleanly = match outcome.cause {
+            Cause::Exited => {
+                outcome.exit.is_some_and(|exit| exit.success() || exit == Exit::Unknown)
+            }
+            cause => cause == Cause::Completed,
+        };
         let ending = match outcome.ending.or(judge.ending()) {
             // The first cause wins over whatever arrives during the teardown.
             _ if outcome.cause == Cause::Stuck => StreamEnding::Stalled,
-            Some(Ending::Completed) => StreamEnding::Completed,
+            Some(Ending::Completed) if closed_cleanly || !judge.inferred => StreamEnding::Completed,
             Some(Ending::Failed) => StreamEnding::Failed,
             _ => StreamEnding::Truncated,
         };

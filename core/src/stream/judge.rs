@@ -31,6 +31,8 @@ pub struct Judge {
     dialect: Box<dyn Dialect>,
     built_in: Option<BuiltIn>,
     tally: Tally,
+    /// Whether the ending was inferred from a close, and not stated by a terminal event.
+    pub(super) inferred: bool,
 }
 
 #[derive(Debug, Default)]
@@ -55,7 +57,7 @@ impl Judge {
 
     fn boxed(dialect: Box<dyn Dialect>, built_in: Option<BuiltIn>) -> Self {
         let framer = Framer::new(MAX_EVENT_SIZE);
-        Self { framer, dialect, built_in, tally: Tally::default() }
+        Self { framer, dialect, built_in, tally: Tally::default(), inferred: false }
     }
 
     /// Sets the size past which an event is skipped unread. The default is [`MAX_EVENT_SIZE`].
@@ -97,6 +99,7 @@ impl Judge {
     /// Do not call this for a body that broke off with an error: that one is truncated.
     pub fn finish(&mut self) -> Ending {
         *self.tally.ending.get_or_insert_with(|| {
+            self.inferred = true;
             if self.tally.message.is_some() {
                 Ending::Failed
             } else if self.dialect.may_close(self.framer.is_between_events()) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use unwedge_core::Input;
+use unwedge_core::stream::Judge;
 
 /// A line is judged by this much of its start.
 const LONGEST_LINE: usize = 4096;
@@ -11,8 +12,13 @@ const LONGEST_LINE: usize = 4096;
 pub(crate) trait Filter: Send {
     fn judge(&mut self, bytes: &[u8], tell: &mut dyn FnMut(Input));
 
-    /// The stream has closed.
+    /// The stream has closed. This may be said more than once.
     fn finish(&mut self, _tell: &mut dyn FnMut(Input)) {}
+
+    /// What it has read, if it reads a response stream.
+    fn stream(&self) -> Option<&Judge> {
+        None
+    }
 }
 
 pub(crate) type LinePredicate = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 
 use bytes::Bytes;
 use unwedge_core::Input;
+use unwedge_core::stream::Judge;
 
 use super::capture::{Capture, Tail};
 use super::filter::Filter;
@@ -121,6 +122,10 @@ impl Tap {
         }
     }
 
+    pub fn stream(&self) -> Option<&Judge> {
+        self.filter.as_ref()?.stream()
+    }
+
     pub fn outlet(&self) -> Option<&Outlet> {
         match &self.sink {
             Sink::Outlet(outlet) => Some(outlet),
@@ -130,7 +135,7 @@ impl Tap {
 
     pub fn close(&mut self, witness: &mut Witness<'_>) {
         self.pipe = None;
-        if let Some(mut filter) = self.filter.take() {
+        if let Some(filter) = &mut self.filter {
             filter.finish(&mut |input| witness.tell(input));
         }
     }

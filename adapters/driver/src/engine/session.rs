@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use unwedge_core::stream::{Conclusion, Judge};
 use unwedge_core::wire::Frame;
 use unwedge_core::{Command, Health, Input, PeerId, PeerKind, Policy, Step, Time, Verdict};
 
@@ -105,6 +106,12 @@ impl Session {
             Command::Sample => {
                 if let Body::Child(child) = &mut self.body {
                     child.sample(&self.mailbox, witness);
+                }
+            }
+            Command::Probe => {
+                if let Body::Child(child) = &self.body {
+                    let dialect = child.taps[0].stream().and_then(Judge::built_in);
+                    self.mailbox.deliver([Event::Probe { dialect }]);
                 }
             }
             Command::Verdict(verdict) => self.report(verdict, witness),
@@ -297,6 +304,7 @@ impl Session {
             feed.close();
         }
         if let Body::Child(child) = body {
+            findings.stream = child.taps[0].stream().map(|judge| Conclusion::new(&decided, judge));
             child.finish(&mailbox, &mut findings);
         }
         seat.hang_up();

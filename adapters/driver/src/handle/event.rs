@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use unwedge_core::stream::BuiltIn;
 use unwedge_core::wire::Frame;
 use unwedge_core::{Cause, Step, Verdict};
 
@@ -29,6 +30,12 @@ pub enum Event {
         cause: Option<Cause>,
         /// How many processes it signalled.
         signalled: usize,
+    },
+    /// A child's stream has stalled. Probe its provider if you can; nothing waits for that.
+    #[non_exhaustive]
+    Probe {
+        /// The built-in dialect that it was being read in. `Auto` means that none was recognised.
+        dialect: Option<BuiltIn>,
     },
     /// Bytes from stdout, under [`Output::stream`](crate::Output::stream).
     Stdout(Bytes),

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use unwedge_core::stream::Conclusion;
 use unwedge_core::wire::WireError;
 use unwedge_core::{Cause, Ending, Exit, Step, Verdict};
 
@@ -17,6 +18,7 @@ pub struct Outcome(Arc<(unwedge_core::Outcome, Findings)>);
 #[derive(Debug, Default)]
 pub(crate) struct Findings {
     pub result: Option<Bytes>,
+    pub stream: Option<Conclusion>,
     pub containment: Option<Containment>,
     pub leftovers: Vec<u32>,
     pub survivors: Vec<u32>,
@@ -72,6 +74,11 @@ impl Outcome {
     /// The payload of its result, if it gave one.
     pub fn result(&self) -> Option<&Bytes> {
         self.0.1.result.as_ref()
+    }
+
+    /// How its stream ended, under [`Command::dialect`](crate::Command::dialect).
+    pub fn stream(&self) -> Option<&Conclusion> {
+        self.0.1.stream.as_ref()
     }
 
     /// For a child, how much of its tree could be seen and removed.

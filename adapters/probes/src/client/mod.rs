@@ -41,7 +41,7 @@ pub(crate) enum Error {
 
 /// Sends `request`, whose URI is absolute, and reads at most `limit` bytes of body, all within
 /// `timeout`. Any executor may await this; dropping it closes the connection.
-#[allow(dead_code, reason = "only the model probes read a body")]
+#[cfg_attr(not(feature = "model"), allow(dead_code, reason = "only model probes read a body"))]
 pub(crate) async fn fetch(
     request: Request<Bytes>,
     limit: usize,

@@ -4,6 +4,8 @@ mod closures;
 #[cfg(feature = "server")]
 mod crowding;
 mod endpoints;
+#[cfg(feature = "model")]
+mod model;
 #[cfg(all(feature = "http", feature = "tcp", feature = "redis", feature = "postgres"))]
 mod network;
 #[cfg(all(feature = "postgres", feature = "redis", feature = "tcp", feature = "tls"))]
