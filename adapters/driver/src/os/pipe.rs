@@ -126,7 +126,7 @@ impl Pipe for Descriptor {
 }
 
 /// Writes all of `bytes` to a descriptor that may or may not block.
-pub(crate) fn write_all(fd: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
+pub fn write_all(fd: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
     use rustix::io::Errno;
 

@@ -1,0 +1,196 @@
+//! The flags and variables that set a policy's limits.
+
+use std::env;
+use std::time::Duration;
+
+use clap::Args;
+use unwedge_driver::{Limit, Policy, PolicyBuilder, PolicyError};
+
+use crate::duration;
+use crate::status::Failure;
+
+/// The limits that a variable can set too. The child does not inherit these variables.
+pub const WITH_VARIABLES: [Limit; 9] = [
+    Limit::Deadline,
+    Limit::ProgressTimeout,
+    Limit::PongTimeout,
+    Limit::BusyLimit,
+    Limit::StartupTimeout,
+    Limit::CancelGrace,
+    Limit::Grace,
+    Limit::KillWait,
+    Limit::ConsumerTimeout,
+];
+
+// Values are kept as text, so that an error can say whether a flag or a variable gave them.
+#[derive(Clone, Debug, Default, Args)]
+#[command(
+    next_help_heading = "Limits (500ms, 90s, 1.5m, 1h30m, seconds; each also reads UNWEDGE_<NAME>)"
+)]
+pub struct LimitArgs {
+    /// Total time; nothing extends it [default: off]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    deadline: Option<String>,
+    /// After this long without progress it must show life, or `off` [default: 120s]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    progress_timeout: Option<String>,
+    /// How recent that life (CPU, I/O or a pong) must be [default: 10s]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    pong_timeout: Option<String>,
+    /// The longest that life without progress is tolerated, or `off` [default: 30m]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    busy_limit: Option<String>,
+    /// Time to announce itself, where it must, or `off` [default: the progress timeout]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    startup_timeout: Option<String>,
+    /// The wait after Cancel, after its result, and after its channel closes [default: 5s]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    cancel_grace: Option<String>,
+    /// The wait between SIGTERM and SIGKILL [default: 5s]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    grace: Option<String>,
+    /// The wait after SIGKILL, before naming the survivors [default: 3s]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    kill_wait: Option<String>,
+    /// Remove it if whatever reads our output takes none for this long [default: off]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    consumer_timeout: Option<String>,
+    /// It owes no progress; the same as `--progress-timeout off`
+    #[arg(long)]
+    service: bool,
+}
+
+/// The limits that were given, each with the flag or variable that gave it.
+#[derive(Debug, Default)]
+pub struct Limits(Vec<Given>);
+
+#[derive(Debug)]
+struct Given {
+    limit: Limit,
+    origin: String,
+    value: Option<Duration>,
+}
+
+impl LimitArgs {
+    /// Reads the flags, and the variables of those that are absent.
+    pub fn read(&self) -> Result<Limits, Failure> {
+        let flags = [
+            &self.deadline,
+            &self.progress_timeout,
+            &self.pong_timeout,
+            &self.busy_limit,
+            &self.startup_timeout,
+            &self.cancel_grace,
+            &self.grace,
+            &self.kill_wait,
+            &self.consumer_timeout,
+        ];
+        let mut limits = Limits::default();
+        for (limit, text) in WITH_VARIABLES.into_iter().zip(flags) {
+            let service = self.service && limit == Limit::ProgressTimeout;
+            if let Some(text) = text {
+                limits.add(limit, flag(limit), text)?;
+                if service && limits.value(limit).is_some() {
+                    return Err(Failure::ours(format!(
+                        "--service contradicts {} {text}",
+                        flag(limit)
+                    )));
+                }
+            } else if service {
+                limits.add(limit, "--service".into(), "off")?;
+            } else if let Some(text) = env::var_os(variable(limit)).filter(|text| !text.is_empty())
+            {
+                limits.add(limit, variable(limit), &text.to_string_lossy())?;
+            }
+        }
+        Ok(limits)
+    }
+}
+
+impl Limits {
+    /// Reads `text`, which `origin` gave for `limit`.
+    pub fn add(&mut self, limit: Limit, origin: String, text: &str) -> Result<(), Failure> {
+        let refuse =
+            |why: &str| Failure::ours(format!("invalid value {text:?} for {origin}: {why}"));
+        let value = duration::parse(text).map_err(|why| refuse(&why))?;
+        let always_on = [Limit::PongTimeout, Limit::CancelGrace, Limit::Grace, Limit::KillWait];
+        if value.is_none() && (always_on.contains(&limit) || limit == Limit::DumpWait) {
+            return Err(refuse("this one cannot be off"));
+        }
+        self.0.push(Given { limit, origin, value });
+        Ok(())
+    }
+
+    /// Whether a flag or a variable set `limit`, if only to off.
+    pub fn has(&self, limit: Limit) -> bool {
+        self.find(limit).is_some()
+    }
+
+    pub fn value(&self, limit: Limit) -> Option<Duration> {
+        self.find(limit)?.value
+    }
+
+    /// The policy that `builder` gives with these limits set.
+    pub fn build(&self, builder: PolicyBuilder) -> Result<Policy, Failure> {
+        self.0.iter().fold(builder, set).build().map_err(|error| Failure::ours(self.explain(error)))
+    }
+
+    fn find(&self, limit: Limit) -> Option<&Given> {
+        self.0.iter().find(|given| given.limit == limit)
+    }
+
+    fn explain(&self, error: PolicyError) -> String {
+        let name =
+            |limit| self.find(limit).map_or_else(|| flag(limit), |given| given.origin.clone());
+        let with_value = |limit| match self.value(limit) {
+            Some(value) => format!("{} ({})", name(limit), duration::show(value)),
+            None => name(limit),
+        };
+        match error {
+            PolicyError::Zero(Limit::PongTimeout) => {
+                format!("{} must be more than zero", name(Limit::PongTimeout))
+            }
+            PolicyError::Zero(limit) => {
+                format!("{} must be more than zero; use `off` for no limit", name(limit))
+            }
+            PolicyError::Overflow(limit) => {
+                format!("{} is too long; the most is 584 years", name(limit))
+            }
+            PolicyError::Exceeds(inner, outer) => {
+                format!("{} must not be longer than {}", with_value(inner), with_value(outer))
+            }
+            PolicyError::NotForServices(limit) => format!(
+                "{} contradicts {}: a service owes no progress",
+                name(limit),
+                self.find(Limit::ProgressTimeout)
+                    .map_or("running a service", |given| &given.origin),
+            ),
+            other => other.to_string(),
+        }
+    }
+}
+
+fn set(builder: PolicyBuilder, given: &Given) -> PolicyBuilder {
+    match (given.limit, given.value) {
+        (Limit::Deadline, value) => builder.deadline(value),
+        (Limit::ProgressTimeout, value) => builder.progress_timeout(value),
+        (Limit::BusyLimit, value) => builder.busy_limit(value),
+        (Limit::StartupTimeout, value) => builder.startup_timeout(value),
+        (Limit::ConsumerTimeout, value) => builder.consumer_timeout(value),
+        (Limit::Watchdog, value) => builder.watchdog(value),
+        (Limit::DumpWait, value) => builder.dump_wait(value),
+        (Limit::PongTimeout, Some(value)) => builder.pong_timeout(value),
+        (Limit::CancelGrace, Some(value)) => builder.cancel_grace(value),
+        (Limit::Grace, Some(value)) => builder.grace(value),
+        (Limit::KillWait, Some(value)) => builder.kill_wait(value),
+        _ => builder,
+    }
+}
+
+pub fn flag(limit: Limit) -> String {
+    format!("--{}", limit.as_str().replace('_', "-"))
+}
+
+pub fn variable(limit: Limit) -> String {
+    format!("UNWEDGE_{}", limit.as_str().to_uppercase())
+}

@@ -1,0 +1,62 @@
+//! The `unwedge` command. `docs/cli.md` is its manual.
+
+mod duration;
+mod limits;
+mod manual;
+mod os;
+mod redact;
+mod run;
+mod status;
+
+use std::io::Write;
+
+use clap::{Parser, Subcommand};
+use unwedge_driver::Keeper;
+
+use status::{Failure, Status};
+
+/// Tells a busy command from a stuck one, and removes the stuck one completely.
+#[derive(Debug, Parser)]
+#[command(name = "unwedge", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, Subcommand)]
+enum Action {
+    /// Run a command, and remove it and all that it started if it gets stuck
+    #[command(after_help = run::EXAMPLES)]
+    Run(Box<run::RunArgs>),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, as roff
+    Man,
+}
+
+fn main() {
+    let keeper = Keeper::init();
+    let status = dispatch(keeper).unwrap_or_else(|failure| {
+        let _ = writeln!(std::io::stderr(), "unwedge: {}", failure.message);
+        failure.status
+    });
+    status.exit()
+}
+
+fn dispatch(keeper: Keeper) -> Result<Status, Failure> {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return Ok(if error.use_stderr() { Status::OURS } else { Status::SUCCESS });
+        }
+    };
+    match cli.action {
+        Action::Run(args) => run::run(*args, keeper),
+        Action::Completions { shell } => manual::completions(shell),
+        Action::Man => manual::page(),
+    }
+}

@@ -1,0 +1,162 @@
+//! Signals, taken by one thread. No handler is installed, so what was ignored stays ignored.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::process::{self, Pid, Resource, Rlimit};
+use unwedge_driver::Signal;
+use unwedge_driver::os::Dispositions;
+
+const TAKEN: [i32; 9] = [
+    libc::SIGTERM,
+    libc::SIGINT,
+    libc::SIGHUP,
+    libc::SIGQUIT,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGCHLD,
+    libc::SIGWINCH,
+    libc::SIGCONT,
+];
+
+/// Rust's runtime ignores SIGPIPE before `main`, so how it was inherited is read earlier still.
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+#[cfg(target_os = "linux")]
+#[used]
+// SAFETY: The section holds pointers to C functions, and this one touches only an atomic.
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note_sigpipe() {
+        // SAFETY: All zeroes is a valid `sigaction`, and a null new action changes nothing.
+        let ignored = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, ptr::null(), &mut action);
+            action.sa_sigaction == libc::SIG_IGN
+        };
+        SIGPIPE_WAS_IGNORED.store(ignored, Ordering::Relaxed);
+    }
+    note_sigpipe
+};
+
+/// The signals that we take, which every thread has blocked.
+pub struct Signals {
+    taken: libc::sigset_t,
+    /// How we were started, which is how the child must start.
+    pub inherited: Dispositions,
+}
+
+pub struct Received {
+    pub signal: Signal,
+    /// Whether a terminal sent it, and so sent it to a whole process group.
+    pub from_terminal: bool,
+}
+
+impl Signals {
+    /// Call this before any thread starts. With `job_control`, SIGTSTP is taken too.
+    pub fn block(job_control: bool) -> Self {
+        let mut inherited = Dispositions::current();
+        if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+            inherited = inherited.ignoring(Signal::PIPE);
+        }
+        let taken = set_of(TAKEN.into_iter().chain(job_control.then_some(libc::SIGTSTP)));
+        mask(libc::SIG_BLOCK, &taken);
+        Self { taken, inherited }
+    }
+
+    /// The signals that have come and not been taken.
+    pub fn pending(&self) -> Vec<Signal> {
+        let mut set = set_of([]);
+        // SAFETY: `set` is an initialised set.
+        let is_pending = |signal: &i32| unsafe {
+            libc::sigpending(&mut set) == 0 && libc::sigismember(&set, *signal) == 1
+        };
+        TAKEN.into_iter().filter(is_pending).filter_map(Signal::from_number).collect()
+    }
+
+    pub fn wait(&self) -> Received {
+        loop {
+            let (number, from_terminal) = self.wait_once();
+            if let Some(signal) = Signal::from_number(number) {
+                return Received { signal, from_terminal };
+            }
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn wait_once(&self) -> (i32, bool) {
+        // SAFETY: All zeroes is a valid `siginfo_t`, and `taken` is an initialised set.
+        unsafe {
+            let mut info: libc::siginfo_t = std::mem::zeroed();
+            (libc::sigwaitinfo(&self.taken, &mut info), info.si_code == libc::SI_KERNEL)
+        }
+    }
+
+    /// Here the sender cannot be known, so a keyboard's signals are taken to be a keyboard's.
+    #[cfg(not(target_os = "linux"))]
+    fn wait_once(&self) -> (i32, bool) {
+        let mut number = 0;
+        // SAFETY: `taken` is an initialised set, and `number` is writable.
+        unsafe { libc::sigwait(&self.taken, &mut number) };
+        (number, matches!(number, libc::SIGINT | libc::SIGQUIT))
+    }
+}
+
+/// Whether what a terminal sent to us also reached `child`.
+pub fn terminal_reaches(child: u32, signal: Signal) -> bool {
+    // A hang-up goes to the session's leader alone.
+    let leader = || process::getsid(None) == Ok(process::getpid());
+    let group = Pid::from_raw(child.cast_signed()).and_then(|pid| process::getpgid(Some(pid)).ok());
+    group == Some(process::getpgrp()) && !(signal == Signal::HUP && leader())
+}
+
+/// Stops this process with `signal`, and returns once it is continued.
+pub fn suspend(signal: Signal) {
+    deliver_to_self(signal.number());
+}
+
+/// Dies of `signal` without a core dump. Returns if the signal cannot kill us.
+pub fn die_of(signal: i32) {
+    let _ = process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    // A core pattern that names a program ignores the limit.
+    #[cfg(target_os = "linux")]
+    let _ = process::set_dumpable_behavior(process::DumpableBehavior::NotDumpable);
+    // SAFETY: The default action runs no code of ours.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+    deliver_to_self(signal);
+}
+
+/// Runs `act` as a foreground process could, without being stopped for touching the terminal.
+pub fn without_sigttou(act: impl FnOnce()) {
+    let old = mask(libc::SIG_BLOCK, &set_of([libc::SIGTTOU]));
+    act();
+    mask(libc::SIG_SETMASK, &old);
+}
+
+fn deliver_to_self(signal: i32) {
+    // It is aimed at this thread, so the thread that waits for signals cannot take it.
+    // SAFETY: The call takes no pointers.
+    unsafe { libc::raise(signal) };
+    let old = mask(libc::SIG_UNBLOCK, &set_of([signal]));
+    mask(libc::SIG_SETMASK, &old);
+}
+
+fn set_of(signals: impl IntoIterator<Item = i32>) -> libc::sigset_t {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: The set is emptied before use, and an unknown signal only returns -1.
+    unsafe {
+        libc::sigemptyset(set.as_mut_ptr());
+        for signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+fn mask(how: i32, set: &libc::sigset_t) -> libc::sigset_t {
+    let mut old = set_of([]);
+    // SAFETY: Both sets are initialised.
+    unsafe { libc::pthread_sigmask(how, set, &mut old) };
+    old
+}

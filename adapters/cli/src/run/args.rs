@@ -1,0 +1,147 @@
+//! The flags of `unwedge run`, and the command and policy that they describe.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use regex_lite::Regex;
+use unwedge_driver::{Command, Limit, Policy, Signal, Stdin};
+
+use crate::limits::{self, LimitArgs, Limits};
+use crate::status::Failure;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  Remove a test run that is silent and idle for 5 minutes, or takes an hour in all:
+    unwedge run --progress-timeout 5m --deadline 1h -- make test
+  See what would be removed, and remove nothing:
+    unwedge run --observe-only --events events.jsonl -- ./nightly.sh
+  Get a thread dump from a stuck JVM, and do not count its retries as progress:
+    unwedge run --dump-signal QUIT --ignore-output 'retrying' -- java -jar job.jar
+  Watch a service that speaks sd_notify:
+    unwedge run --notify --watchdog 30s -- ./server
+
+Exit status:
+  The command's own, or 123 if its stream failed, 124 if it was removed,
+  125 for our own error, 126 if it cannot be executed, 127 if it is not found.";
+
+#[derive(Debug, Args)]
+#[command(override_usage = "unwedge run [OPTIONS] -- COMMAND [ARG]...")]
+pub struct RunArgs {
+    /// The command to run, and its arguments
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+
+    #[command(flatten)]
+    limits: LimitArgs,
+
+    /// Give it a control channel, named by UNWEDGE_CONTROL_FD
+    #[arg(long, help_heading = "Signs of progress and life")]
+    pub control: bool,
+    /// Give it NOTIFY_SOCKET; it is starting until READY=1, and then a service
+    #[arg(long, conflicts_with = "control", help_heading = "Signs of progress and life")]
+    notify: bool,
+    /// It is stuck if it sends no WATCHDOG=1 for this long; implies --notify
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, conflicts_with = "control")]
+    #[arg(help_heading = "Signs of progress and life")]
+    watchdog: Option<String>,
+    /// A change to this file is progress
+    #[arg(long, value_name = "PATH", help_heading = "Signs of progress and life")]
+    progress_file: Option<PathBuf>,
+    /// A line of output that matches is life and not progress; may be repeated
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Regex::new)]
+    #[arg(help_heading = "Signs of progress and life")]
+    ignore_output: Vec<Regex>,
+
+    /// The signal that asks it to end, before SIGKILL
+    #[arg(long, value_name = "SIGNAL", default_value = "TERM", help_heading = "Removal")]
+    pub signal: Signal,
+    /// When it is stuck, first send it this signal, such as QUIT for a thread dump
+    #[arg(long, value_name = "SIGNAL", help_heading = "Removal")]
+    pub dump_signal: Option<Signal>,
+    /// When it is stuck, first run this with sh; the facts are in UNWEDGE_STUCK_* variables
+    #[arg(long, value_name = "CMD", help_heading = "Removal")]
+    pub on_stuck: Option<OsString>,
+    /// The longest wait after --dump-signal or --on-stuck [default: 2s, or 10s with a hook]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, help_heading = "Removal")]
+    dump_wait: Option<String>,
+    /// What to do with processes that remain when it exits by itself
+    #[arg(long, value_name = "WHAT", default_value = "kill", help_heading = "Removal")]
+    leftovers: Leftovers,
+    /// Report verdicts and act on none
+    #[arg(long, help_heading = "Removal")]
+    pub observe_only: bool,
+
+    /// At the end, replace this file atomically with a JSON report
+    #[arg(long, value_name = "FILE", help_heading = "Records")]
+    pub report: Option<PathBuf>,
+    /// Append a JSON line to this file for each verdict and step
+    #[arg(long, value_name = "FILE", help_heading = "Records")]
+    pub events: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Leftovers {
+    Kill,
+    Keep,
+}
+
+impl RunArgs {
+    pub fn limits(&self) -> Result<Limits, Failure> {
+        let mut limits = self.limits.read()?;
+        for (limit, text) in [(Limit::Watchdog, &self.watchdog), (Limit::DumpWait, &self.dump_wait)]
+        {
+            if let Some(text) = text {
+                limits.add(limit, limits::flag(limit), text)?;
+            }
+        }
+        if limits.has(Limit::DumpWait) && self.dump_signal.is_none() && self.on_stuck.is_none() {
+            return Err(Failure::ours("--dump-wait needs --dump-signal or --on-stuck"));
+        }
+        Ok(limits)
+    }
+
+    pub fn policy(&self, limits: &Limits) -> Result<Policy, Failure> {
+        let builder = Policy::builder().observe_only(self.observe_only);
+        limits.build(builder.keep_leftovers(self.leftovers == Leftovers::Keep))
+    }
+
+    pub fn notifies(&self, limits: &Limits) -> bool {
+        self.notify || limits.value(Limit::Watchdog).is_some()
+    }
+
+    /// The child, with its output and its hook still to be set.
+    pub fn child(&self, limits: &Limits, policy: &Policy) -> Command {
+        let mut child = without_our_variables(Command::new(&self.command[0]))
+            .args(&self.command[1..])
+            .policy(policy)
+            .stdin(Stdin::inherit())
+            .control(self.control)
+            .notify(self.notifies(limits))
+            .terminate_signal(self.signal);
+        if let Some(path) = &self.progress_file {
+            child = child.progress_file(path);
+        }
+        if let Some(signal) = self.dump_signal {
+            child = child.dump_signal(signal);
+        }
+        if !self.ignore_output.is_empty() {
+            let patterns = self.ignore_output.clone();
+            child = child.ignore_output(move |line| {
+                let line = String::from_utf8_lossy(line);
+                patterns.iter().any(|pattern| pattern.is_match(&line))
+            });
+        }
+        child
+    }
+
+    pub fn hook(&self) -> Option<Command> {
+        Some(without_our_variables(Command::new("/bin/sh")).arg("-c").arg(self.on_stuck.as_ref()?))
+    }
+}
+
+/// An `unwedge` further down has limits of its own.
+fn without_our_variables(command: Command) -> Command {
+    limits::WITH_VARIABLES.map(limits::variable).into_iter().fold(command, Command::env_remove)
+}

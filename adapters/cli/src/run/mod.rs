@@ -1,0 +1,104 @@
+//! `unwedge run`: one child, from its start to our exit status.
+//!
+//! The loop has a thread of its own, so that nothing here can delay a verdict. Another thread
+//! takes signals. The main thread turns events into words and records.
+
+mod args;
+mod console;
+mod forward;
+mod narrator;
+mod records;
+mod voice;
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::thread;
+
+use unwedge_driver::blocking::{Supervisor, block_on};
+use unwedge_driver::{Command, Error, Event, Keeper, Outcome, Peer};
+
+pub use args::{EXAMPLES, RunArgs};
+
+use crate::os::descriptors;
+use crate::os::signals::Signals;
+use crate::status::{Failure, Status};
+use console::Console;
+use narrator::Narrator;
+use records::Records;
+
+pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
+    let limits = args.limits()?;
+    let policy = args.policy(&limits)?;
+    let mut records = Records::open(&args)?;
+    let mut narrator = Narrator::new(&args, &policy, args.notifies(&limits));
+    let mut console = Console::open();
+    // Before any thread starts, so that every thread has them blocked.
+    let signals = Signals::block(console.follows_stops());
+
+    let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), true);
+    child.launch_mut().dispositions = Some(signals.inherited);
+    if let Some(mut hook) = args.hook() {
+        hook.launch_mut().dispositions = Some(signals.inherited);
+        child = child.on_stuck(hook);
+    }
+    let console = Arc::new(console);
+    let peer = start(child).inspect_err(|failure| {
+        narrator.warn(records.spawn_failed(failure));
+    })?;
+    descriptors::let_go();
+    let attending = forward::start(signals, peer.clone(), console.clone())
+        .and_then(|()| console.attend(peer.clone(), &policy));
+    if let Err(error) = attending {
+        peer.kill();
+        block_on(peer.wait());
+        return Err(Failure::ours(format!("cannot start a thread: {error}")));
+    }
+
+    let outcome = follow(&peer, &console, &mut narrator, &mut records);
+    console.finish(&outcome);
+    let status = match (Status::of(&outcome, args.signal), outcome.output_error()) {
+        // Unwrapped, the child would have seen this error itself.
+        (Status::SUCCESS, Some(error)) if error.kind() != ErrorKind::BrokenPipe => Status::OURS,
+        (status, _) => status,
+    };
+    narrator.outcome(&outcome);
+    narrator.warn(records.report(peer.pid(), &outcome, status));
+    narrator.finish(&outcome);
+    Ok(status)
+}
+
+/// Starts the child while we have one thread, which lets its keeper be forked, and then the loop.
+fn start(child: Command) -> Result<Peer, Failure> {
+    let unable = |error| Failure::ours(format!("cannot supervise: {error}"));
+    // Without this the tree would only outlive a killed keeper, so a refusal is no reason to stop.
+    let _ = unwedge_driver::os::become_subreaper();
+    let (supervisor, runner) = Supervisor::builder().build_with_runner().map_err(unable)?;
+    let peer = supervisor.spawn(child).map_err(|error| {
+        let status = match &error {
+            Error::Exec { error, .. } if error.kind() == ErrorKind::NotFound => Status::NOT_FOUND,
+            Error::Exec { .. } => Status::CANNOT_EXECUTE,
+            _ => Status::OURS,
+        };
+        Failure { message: error.to_string(), status }
+    })?;
+    thread::Builder::new().name("unwedge-loop".into()).spawn(runner).map_err(unable)?;
+    Ok(peer)
+}
+
+fn follow(
+    peer: &Peer,
+    console: &Console,
+    narrator: &mut Narrator,
+    records: &mut Records,
+) -> Outcome {
+    let mut events = peer.events();
+    while let Some(event) = block_on(events.next()) {
+        if let Event::Suspended(signal) = event {
+            console.follow_stop(signal, peer);
+        }
+        narrator.warn(records.event(peer.pid(), &event));
+        // Words on a full-screen program's display would vanish with it.
+        narrator.event(&event, console.is_taken_over());
+    }
+    block_on(peer.wait())
+}

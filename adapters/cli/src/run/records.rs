@@ -1,0 +1,235 @@
+//! `--events` and `--report`. `docs/cli.md` specifies both.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+use unwedge_driver::{Event, Exit, Member, Outcome, Signal, Snapshot, Step, Verdict};
+
+use super::RunArgs;
+use crate::redact::redact;
+use crate::status::{Failure, Status};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug)]
+pub struct Records {
+    events: Option<(PathBuf, File)>,
+    report: Option<(PathBuf, Target)>,
+    terminate: Signal,
+    dump: Option<Signal>,
+    /// Keys that other parts of the command add to the report.
+    pub extra: serde_json::Map<String, Value>,
+}
+
+#[derive(Debug)]
+enum Target {
+    /// A regular file, with its links resolved.
+    Replace(PathBuf),
+    /// A device, a pipe or one of our own descriptors, which must not be replaced.
+    Append(File),
+}
+
+impl Records {
+    /// Checks that both can be written, before there is a child whose record could be lost.
+    pub fn open(args: &RunArgs) -> Result<Self, Failure> {
+        fn checked<T>(
+            flag: &str,
+            path: Option<&PathBuf>,
+            open: fn(&Path) -> io::Result<T>,
+        ) -> Result<Option<(PathBuf, T)>, Failure> {
+            let Some(path) = path else { return Ok(None) };
+            let opened =
+                open(path).map_err(|error| Failure::ours(unwritable(flag, path, &error)))?;
+            Ok(Some((path.clone(), opened)))
+        }
+        let report = checked("--report", args.report.as_ref(), Target::open)?;
+        let events = checked("--events", args.events.as_ref(), append_to)?;
+        if let (Some((_, Target::Replace(report))), Some((events, _))) = (&report, &events)
+            && report.canonicalize().ok() == events.canonicalize().ok()
+        {
+            return Err(Failure::ours("--report would replace the file that --events appends to"));
+        }
+        let (terminate, dump, extra) = (args.signal, args.dump_signal, serde_json::Map::new());
+        Ok(Self { events, report, terminate, dump, extra })
+    }
+
+    /// Appends a verdict or a step. After a failure, which is returned once, it stops.
+    pub fn event(&mut self, pid: Option<u32>, event: &Event) -> Result<(), String> {
+        let Some((path, file)) = &mut self.events else { return Ok(()) };
+        let mut line = match event {
+            Event::Verdict { verdict, snapshot, .. } => json!({
+                "event": "verdict",
+                "health": verdict.health.as_str(),
+                "limit": verdict.limit.map(|limit| limit.as_str()),
+                "evidence": evidence(*verdict, snapshot.as_ref()),
+            }),
+            Event::Step { step, cause, signalled, .. } => json!({
+                "event": "step",
+                "step": step.as_str(),
+                "cause": cause.map(|cause| cause.as_str()),
+                "signal": match step {
+                    Step::Dump => self.dump.map(Signal::number),
+                    Step::Terminate => Some(self.terminate.number()),
+                    Step::Kill => Some(Signal::KILL.number()),
+                    _ => None,
+                },
+                "signalled": signalled,
+            }),
+            _ => return Ok(()),
+        };
+        stamp(&mut line, pid);
+        // One write, so that the lines of runs that share the file do not interleave.
+        let written = file.write_all(format!("{line}\n").as_bytes());
+        written
+            .map_err(|error| unwritable("--events", path, &error))
+            .inspect_err(|_| self.events = None)
+    }
+
+    pub fn report(
+        &mut self,
+        pid: Option<u32>,
+        outcome: &Outcome,
+        status: Status,
+    ) -> Result<(), String> {
+        let verdict = outcome.verdict();
+        let snapshot = outcome.snapshot().filter(|_| verdict.limit.is_some());
+        let report = json!({
+            "cause": outcome.cause().as_str(),
+            "health": verdict.health.as_str(),
+            "limit": verdict.limit.map(|limit| limit.as_str()),
+            "evidence": evidence(verdict, snapshot),
+            "exit_code": outcome.exit().and_then(Exit::code),
+            "signal": outcome.exit().and_then(Exit::signal),
+            "last_step": outcome.last_step().map(Step::as_str),
+            "containment": outcome.containment().map(|containment| containment.as_str()),
+            "leftovers": outcome.leftovers(),
+            "survivors": outcome.survivors(),
+            "ending": outcome.ending().map(|ending| ending.as_str()),
+            "result": outcome.result().map(|result| String::from_utf8_lossy(result)),
+            "output_lost": outcome.output_lost() || outcome.output_error().is_some(),
+            "error": outcome.wire_error().map(ToString::to_string),
+        });
+        self.write_report(report, pid, status)
+    }
+
+    pub fn spawn_failed(&mut self, failure: &Failure) -> Result<(), String> {
+        let mut report = json!({
+            "cause": "spawn_failed",
+            "leftovers": [],
+            "survivors": [],
+            "output_lost": false,
+            "error": failure.message,
+        });
+        let absent = ["health", "limit", "evidence", "exit_code", "signal", "last_step"];
+        for key in absent.into_iter().chain(["containment", "ending", "result"]) {
+            report[key] = Value::Null;
+        }
+        self.write_report(report, None, failure.status)
+    }
+
+    fn write_report(
+        &mut self,
+        mut report: Value,
+        pid: Option<u32>,
+        status: Status,
+    ) -> Result<(), String> {
+        let Some((path, target)) = &mut self.report else { return Ok(()) };
+        stamp(&mut report, pid);
+        report["status"] = status.code().into();
+        for (key, value) in std::mem::take(&mut self.extra) {
+            report[key] = value;
+        }
+        let written = target.write(format!("{report}\n").as_bytes());
+        written.map_err(|error| unwritable("--report", path, &error))
+    }
+}
+
+impl Target {
+    fn open(path: &Path) -> io::Result<Self> {
+        let special = ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"]
+            .iter()
+            .any(|it| path.starts_with(it));
+        if special || path.metadata().is_ok_and(|file| !file.is_file()) {
+            return append_to(path).map(Self::Append);
+        }
+        if path.file_name().is_none() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        let path = match path.canonicalize() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => std::path::absolute(path)?,
+            resolved => resolved?,
+        };
+        draft(&path)?;
+        Ok(Self::Replace(path))
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Append(file) => file.write_all(bytes),
+            Self::Replace(path) => {
+                let mut draft = draft(path)?;
+                draft.write_all(bytes)?;
+                draft.persist(path).map(drop).map_err(|error| error.error)
+            }
+        }
+    }
+}
+
+/// A file beside `path` that can be renamed over it.
+fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    // The folder is tried first, because tempfile's own errors quote its random name.
+    rustix::fs::access(folder.join("."), rustix::fs::Access::WRITE_OK)?;
+    let mode = path.metadata().map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    tempfile::Builder::new().prefix(".unwedge-").permissions(mode).tempfile_in(folder)
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(path)
+}
+
+fn unwritable(flag: &str, path: &Path, error: &io::Error) -> String {
+    format!("cannot write {flag} {path:?}: {error}")
+}
+
+fn stamp(record: &mut Value, pid: Option<u32>) {
+    // humantime cannot show a time before 1970.
+    let now = SystemTime::now().max(SystemTime::UNIX_EPOCH);
+    record["version"] = VERSION.into();
+    record["ts"] = humantime::format_rfc3339_millis(now).to_string().into();
+    record["pid"] = pid.into();
+}
+
+fn evidence(Verdict { evidence, .. }: Verdict, snapshot: Option<&Snapshot>) -> Value {
+    let mut value = json!({
+        "elapsed_ms": millis(evidence.elapsed),
+        "discounted_ms": millis(evidence.discounted),
+        "since_progress_ms": millis(evidence.since_progress),
+        "since_life_ms": millis(evidence.since_life),
+    });
+    if let Some(snapshot) = snapshot {
+        value["tree"] = snapshot.tree().iter().map(member).collect();
+        value["last_output"] = String::from_utf8_lossy(snapshot.last_output()).into();
+    }
+    value
+}
+
+fn member(member: &Member) -> Value {
+    json!({
+        "pid": member.pid(),
+        "parent": member.parent(),
+        "command": redact(member.command()),
+        "state": member.state(),
+        "wait_channel": member.wait_channel(),
+        "cpu_ms": millis(member.cpu()),
+    })
+}
+
+fn millis(span: Duration) -> u64 {
+    span.as_millis().try_into().unwrap_or(u64::MAX)
+}
