@@ -10,6 +10,8 @@
 //! tether.assert_free();
 //! ```
 
+pub mod provider;
+
 mod observe;
 mod program;
 mod tether;
