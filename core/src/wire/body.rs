@@ -85,8 +85,15 @@ pub(super) fn encode(frame: &Frame, out: &mut BytesMut) -> Result<u16, WireError
 }
 
 /// Takes a body of `length` bytes off the front of `buffer`. `None` means that it is malformed.
+///
+/// With `share`, payloads are views of the buffer.
 #[inline]
-pub(super) fn decode(kind: u16, length: usize, buffer: &mut BytesMut) -> Option<Frame> {
+pub(super) fn decode(
+    kind: u16,
+    length: usize,
+    buffer: &mut BytesMut,
+    share: bool,
+) -> Option<Frame> {
     let body = &buffer[..length];
     let frame = match kind {
         HELLO => {
@@ -104,13 +111,14 @@ pub(super) fn decode(kind: u16, length: usize, buffer: &mut BytesMut) -> Option<
         IDLE => get(body).map(|()| Frame::Idle)?,
         WAIT => Frame::Wait(Duration::from_millis(get(body)?)),
         TUNNEL_USAGE => Frame::TunnelUsage(usage(get(body)?)),
-        _ => return decode_shared(kind, buffer.split_to(length).freeze()),
+        _ if share => return decode_shared(kind, buffer.split_to(length).freeze()),
+        _ => decode_shared(kind, Bytes::copy_from_slice(body))?,
     };
     buffer.advance(length);
     Some(frame)
 }
 
-/// Decodes the kinds whose payloads are views of the receive buffer.
+/// Decodes the kinds whose payloads are views of their body.
 fn decode_shared(kind: u16, body: Bytes) -> Option<Frame> {
     Some(match kind {
         EVENT => {

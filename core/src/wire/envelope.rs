@@ -7,6 +7,8 @@ use super::{Frame, WireError, body};
 const HEADER: usize = 6;
 /// A buffer that has held more than this is freed once empty, so that a quiet peer costs little.
 const KEEP: usize = 1024;
+/// A view keeps the whole buffer alive, so a body that is this many times smaller is copied out.
+const SLIVER: usize = 8;
 
 /// Appends a frame. After an error `out` is as it was.
 pub(super) fn encode(frame: &Frame, max_frame: u32, out: &mut BytesMut) -> Result<(), WireError> {
@@ -55,12 +57,15 @@ fn check(kind: u16, length: u64, max_frame: u32) -> Result<u32, WireError> {
 pub(super) struct Buffer {
     pub bytes: BytesMut,
     grown: bool,
+    /// The most room that it has had, which is about the size of its storage.
+    footprint: usize,
 }
 
 impl Buffer {
     #[inline]
     pub fn note_growth(&mut self) {
         self.grown |= self.bytes.len() > KEEP;
+        self.footprint = self.footprint.max(self.bytes.capacity());
     }
 
     #[inline]
@@ -109,7 +114,8 @@ impl Decoder {
                 return Ok(None);
             }
             bytes.advance(HEADER);
-            return match body::decode(kind, length, bytes) {
+            let share = length >= self.buffer.footprint / SLIVER;
+            return match body::decode(kind, length, bytes, share) {
                 Some(frame) => Ok(Some(frame)),
                 None if self.greeted => Err(WireError::Malformed(kind)),
                 None => Err(WireError::NoHello),

@@ -188,7 +188,9 @@ impl State {
                 }
                 _ => EVENT_BYTES / 2,
             };
-            if self.news >= room {
+            // A reader takes even a long note. With none, such a note would fill the queue.
+            let unread = if self.readers > 0 { 0 } else { event.weight() };
+            if self.news + unread >= room {
                 return;
             }
             self.news += event.weight();
