@@ -29,6 +29,7 @@ mod socket;
 mod supervisor;
 mod worker;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bytes::Bytes;
@@ -49,6 +50,14 @@ pub use unwedge_core::{
     Step, Time, Verdict, wire,
 };
 pub use worker::{CancelReason, Worker};
+
+/// Runs the caller's code, named by `what`. Its panic is an error, so that it ends no other peer.
+fn contain<T>(what: &str, code: impl FnOnce() -> T) -> std::io::Result<T> {
+    catch_unwind(AssertUnwindSafe(code)).map_err(|_| {
+        tracing::error!("{what} panicked");
+        std::io::Error::other(format!("{what} panicked"))
+    })
+}
 
 /// Locks a mutex even if a panic poisoned it: peers must still be removed after one.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -124,7 +124,7 @@ impl Command {
     /// Counts a line of output for which `ignore` is true as life, and not as progress.
     ///
     /// Lines end at `\n` or `\r`, and are judged by their first 4 KiB. An unfinished line is life.
-    /// `ignore` is called from the loop, so it must not block.
+    /// `ignore` is called from the loop, so it must not block. If it panics, nothing more is ignored.
     pub fn ignore_output(self, ignore: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
         Self { ignore: Some(Arc::new(ignore)), ..self }
     }

@@ -37,15 +37,22 @@ impl Lines {
         Self { ignore, line: Vec::new(), overlong: None }
     }
 
+    /// A predicate that panics is dropped. Every line is then progress, which kills nobody.
+    fn ignores_line(&mut self) -> bool {
+        crate::contain("the predicate of ignore_output", || (self.ignore)(&self.line))
+            .inspect_err(|_| self.ignore = Arc::new(|_| false))
+            .unwrap_or(false)
+    }
+
     /// Takes a piece of a line, and says whether that shows progress.
     fn extend(&mut self, piece: &[u8], ended: bool) -> bool {
         self.line.extend(piece.iter().take(LONGEST_LINE - self.line.len()));
         if self.line.len() == LONGEST_LINE && self.overlong.is_none() {
-            self.overlong = Some((self.ignore)(&self.line));
+            self.overlong = Some(self.ignores_line());
         }
         let progress = match self.overlong {
             Some(ignored) => !ignored,
-            None => ended && !self.line.is_empty() && !(self.ignore)(&self.line),
+            None => ended && !self.line.is_empty() && !self.ignores_line(),
         };
         if ended {
             self.line.clear();

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use crate::{lock, os};
+use crate::{contain, lock, os};
 
 /// A child is held up while this much of one of its streams is unwritten.
 const BACKLOG: usize = 512 * 1024;
@@ -154,9 +154,7 @@ fn start(
                 if lock(&backlog).ended {
                     break;
                 }
-                let attempt = std::panic::AssertUnwindSafe(|| write(piece));
-                let panicked = |_| Err(io::Error::other("the output's writer panicked"));
-                match std::panic::catch_unwind(attempt).unwrap_or_else(panicked) {
+                match contain("the output's writer", || write(piece)).flatten() {
                     Ok(()) => lock(&backlog).wrote(piece.len()),
                     Err(error) => lock(&backlog).fail(error),
                 }

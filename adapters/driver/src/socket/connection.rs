@@ -25,7 +25,7 @@ pub struct Connection {
 
 impl Connection {
     /// Wraps any stream, such as TLS or an in-memory pipe. It is polled from the loop, so it must
-    /// not block.
+    /// not block. If it panics, it counts as closed.
     pub fn from_io(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Self {
         Self::from_pipe(Box::new(StreamPipe::new(stream)))
     }

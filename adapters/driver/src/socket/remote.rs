@@ -1,5 +1,6 @@
 //! The far end of a connection, which we remove by closing it and running the caller's action.
 
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -14,7 +15,7 @@ use crate::engine::inbox::{Seat, Shared};
 use crate::engine::session::{Body, Session};
 use crate::engine::source::Source;
 use crate::handle::mailbox::Mailbox;
-use crate::{Connection, Error, Peer};
+use crate::{Connection, Error, Peer, contain};
 
 /// How much of its supervisor's messages a worker holds. Past this it stops reading.
 const WORKER_INBOX: usize = 16 * 1024 * 1024;
@@ -28,10 +29,13 @@ pub(crate) struct Remote {
 impl Remote {
     /// Starts the action, now that the connection has been closed.
     pub fn remove(&mut self, seat: &Seat, witness: &mut Witness<'_>) {
-        if let Some(action) = self.action.take() {
+        if let Some(mut action) = self.action.take() {
             let done = self.done.insert(Arc::default()).clone();
             let (bell, peer) = (seat.bell(Source::Helper).waker, witness.id);
             (seat.shared.spawner)(Box::pin(async move {
+                let action = poll_fn(|cx| {
+                    contain("the kill action", || action.as_mut().poll(cx))?
+                });
                 match action.await {
                     Ok(()) => done.store(true, Ordering::Release),
                     Err(error) => tracing::error!(%peer, %error, "the kill action failed"),
@@ -63,7 +67,7 @@ pub(crate) fn attach(
         // A courtesy that must not wait: a fresh connection has room for these few bytes.
         let mut channel = Channel::new();
         if channel.send(&Frame::Refuse(error.to_string())).is_ok() {
-            let _ = pipe.write(channel.pending());
+            let _ = pipe.write(channel.pending()).and_then(|_| pipe.flush());
         }
     })?;
     pipe.attach(&seat.bell(Source::Channel))?;

@@ -6,23 +6,39 @@ use std::{fmt, io};
 
 use futures_io::{AsyncRead, AsyncWrite};
 
+use crate::contain;
 use crate::os::{Bell, Pipe};
 
+const WHAT: &str = "a connection's stream";
+
 pub(super) struct StreamPipe<S> {
-    stream: Pin<Box<S>>,
+    /// `None` once it has panicked.
+    stream: Option<Pin<Box<S>>>,
     bell: Waker,
 }
 
 impl<S> StreamPipe<S> {
     pub fn new(stream: S) -> Self {
-        Self { stream: Box::pin(stream), bell: Waker::noop().clone() }
+        Self { stream: Some(Box::pin(stream)), bell: Waker::noop().clone() }
+    }
+
+    fn discard(&mut self) {
+        let stream = self.stream.take();
+        let _ = contain(WHAT, || drop(stream));
     }
 
     fn attempt<T>(
         &mut self,
         poll: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<T>>,
     ) -> io::Result<T> {
-        match poll(self.stream.as_mut(), &mut Context::from_waker(&self.bell)) {
+        let stream = self.stream.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.as_mut();
+        let polled = contain(WHAT, || poll(stream, &mut Context::from_waker(&self.bell)));
+        // The bell has the loop read the stream, which is how its end is reported.
+        let polled = polled.inspect_err(|_| {
+            self.discard();
+            self.bell.wake_by_ref();
+        });
+        match polled? {
             Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {
                 self.bell.wake_by_ref();
                 Err(io::ErrorKind::WouldBlock.into())
@@ -40,7 +56,8 @@ impl<S: AsyncRead + AsyncWrite + Send> Pipe for StreamPipe<S> {
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.attempt(|stream, cx| stream.poll_read(cx, buffer))
+        let length = self.attempt(|stream, cx| stream.poll_read(cx, buffer))?;
+        if length <= buffer.len() { Ok(length) } else { Err(io::ErrorKind::InvalidData.into()) }
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -57,6 +74,12 @@ impl<S: AsyncRead + AsyncWrite + Send> Pipe for StreamPipe<S> {
 
     fn available(&mut self) -> Option<usize> {
         None
+    }
+}
+
+impl<S> Drop for StreamPipe<S> {
+    fn drop(&mut self) {
+        self.discard();
     }
 }
 
