@@ -26,7 +26,8 @@ pub(crate) const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(60);
 /// A blocked executor answers none, which is as it should be. For a worker that computes without
 /// yielding, use [`blocking::Worker`](crate::blocking::Worker), which has a thread for that.
 ///
-/// Clones share the channel, and dropping the last closes it.
+/// Clones share the channel. Dropping the last closes it at once, so only
+/// [`finish`](Self::finish) makes sure that what was sent has gone out.
 pub struct Worker<R> {
     pub(crate) peer: Peer,
     inherited: bool,
@@ -185,16 +186,21 @@ impl<R> Worker<R> {
     /// to do so.
     ///
     /// # Errors
-    /// If the channel closed first. Or if the result is over the supervisor's limit, in which case
-    /// you may try again with a shorter one.
+    /// If the channel closed first, or the supervisor refused us or fell silent. Or if the result
+    /// is over the supervisor's limit, in which case you may try again with a shorter one.
     pub async fn finish(&self, ending: Ending, result: impl Into<Bytes>) -> Result<(), Error> {
         self.send_now(&Frame::Result(ending, result.into()))?;
         poll_fn(|cx| self.peer.mailbox().link().ok_or(Error::Closed)?.poll_finish(cx)).await?;
         // Closing a TCP socket that holds an unread ping resets it, and loses what is unsent.
-        if !self.inherited {
-            self.peer.wait().await;
+        if self.inherited {
+            return Ok(());
         }
-        Ok(())
+        let outcome = self.peer.wait().await;
+        match outcome.wire_error() {
+            Some(refusal @ WireError::Refused(_)) => Err(refusal.clone().into()),
+            _ if outcome.cause() == Cause::Stuck => Err(Error::Closed),
+            _ => Ok(()),
+        }
     }
 
     fn send_now(&self, frame: &Frame) -> Result<(), Error> {

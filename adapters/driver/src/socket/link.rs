@@ -127,8 +127,10 @@ impl Link {
 
     /// Closes the pipe and frees the buffers.
     pub fn close(&mut self) {
-        self.pipe = None;
+        let pipe = self.pipe.take();
         if self.writing != Writing::Finished {
+            // The caller may have kept a clone of the socket, which would hold it open.
+            let _ = pipe.map(|mut pipe| pipe.shutdown());
             self.writing = Writing::Broken;
         }
         if self.channel.unsent() + self.channel.unread() > 0 {
