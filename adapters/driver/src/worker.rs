@@ -170,11 +170,7 @@ impl<R> Worker<R> {
 
     /// Waits until the worker should stop. Cancel-safe.
     pub async fn cancelled(&self) -> CancelReason {
-        poll_fn(|cx| {
-            let mut state = self.peer.mailbox().state();
-            cancel_reason(&state).map_or_else(|| state.end_wakers.wait(cx), Poll::Ready)
-        })
-        .await
+        self.peer.mailbox().until(cancel_reason).await
     }
 
     /// Why the channel broke, if it did: for instance the reason that the supervisor refused us.

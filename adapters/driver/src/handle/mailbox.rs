@@ -1,6 +1,7 @@
 //! The state that a peer's handles share with the loop.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
@@ -58,7 +59,9 @@ pub(crate) struct State {
     pub readers: usize,
     pub waiters: usize,
     event_wakers: Wakers,
-    pub end_wakers: Wakers,
+    /// The calls to [`Mailbox::until`] that are pending, by ticket.
+    end_wakers: BTreeMap<u64, Waker>,
+    tickets: u64,
 }
 
 impl Mailbox {
@@ -79,7 +82,8 @@ impl Mailbox {
             readers: 0,
             waiters: 0,
             event_wakers: Wakers::default(),
-            end_wakers: Wakers::default(),
+            end_wakers: BTreeMap::new(),
+            tickets: 0,
         };
         Self {
             link: link.map(|link| Box::new(Mutex::new(link))),
@@ -161,10 +165,40 @@ impl Mailbox {
     pub fn announce(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state();
         change(&mut state);
-        let wakers =
-            [std::mem::take(&mut state.end_wakers), std::mem::take(&mut state.event_wakers)];
+        let ends = std::mem::take(&mut state.end_wakers);
+        let events = std::mem::take(&mut state.event_wakers);
         drop(state);
-        wakers.into_iter().for_each(Wakers::wake);
+        ends.into_values().for_each(Waker::wake);
+        events.wake();
+    }
+
+    /// Waits until `check` finds something, looking again after each announcement.
+    pub async fn until<T>(&self, check: impl Fn(&State) -> Option<T>) -> T {
+        let mut ticket = Ticket { mailbox: self, number: None };
+        poll_fn(|cx| {
+            let mut state = self.state();
+            if let Some(found) = check(&state) {
+                return Poll::Ready(found);
+            }
+            state.tickets += 1;
+            let number = *ticket.number.get_or_insert(state.tickets);
+            state.end_wakers.insert(number, cx.waker().clone());
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+/// Takes a waker back when its wait is cancelled. A peer may outlive millions of such waits, and
+/// each waker keeps a task's memory.
+struct Ticket<'a> {
+    mailbox: &'a Mailbox,
+    number: Option<u64>,
+}
+
+impl Drop for Ticket<'_> {
+    fn drop(&mut self) {
+        drop(self.number.and_then(|number| self.mailbox.state().end_wakers.remove(&number)));
     }
 }
 

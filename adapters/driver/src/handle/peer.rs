@@ -75,15 +75,7 @@ impl Peer {
     /// oldest are dropped.
     pub async fn wait(&self) -> Outcome {
         let _waiting = Waiting::new(self.mailbox());
-        poll_fn(|cx| self.poll_outcome(cx)).await
-    }
-
-    pub(crate) fn poll_outcome(&self, cx: &mut Context<'_>) -> Poll<Outcome> {
-        let mut state = self.mailbox().state();
-        match &state.outcome {
-            Some(outcome) => Poll::Ready(outcome.clone()),
-            None => state.end_wakers.wait(cx),
-        }
+        self.mailbox().until(|state| state.outcome.clone()).await
     }
 
     /// Its verdicts, steps, streamed output and frames, from its start until its outcome.
