@@ -71,7 +71,7 @@ impl<R: Runtime + Default> Worker<R> {
     /// # Errors
     /// If the timeout is zero, or the system is out of descriptors.
     pub fn with_timeout(stream: impl Transport<R>, timeout: Option<Duration>) -> io::Result<Self> {
-        Self::on(&Supervisor::new()?, stream.into_connection()?, timeout)
+        Self::on(&Supervisor::<R>::new()?, stream.into_connection()?, timeout)
     }
 }
 

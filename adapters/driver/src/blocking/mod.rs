@@ -34,8 +34,7 @@ const CAPTURE: usize = 8 * 1024 * 1024;
 #[non_exhaustive]
 pub struct Threads;
 
-/// A supervisor on a thread of its own, from `Supervisor::builder().build()`. Wait for its peers
-/// with [`block_on`].
+/// A supervisor on a thread of its own. Wait for its peers with [`block_on`].
 pub type Supervisor = crate::Supervisor<Threads>;
 
 /// Runs a command to its end, on this thread.
@@ -77,6 +76,16 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
             Poll::Ready(output) => return output,
             Poll::Pending => thread::park(),
         }
+    }
+}
+
+impl Supervisor {
+    /// Starts a supervisor, on a thread of its own.
+    ///
+    /// # Errors
+    /// If the system is out of descriptors or threads.
+    pub fn new() -> io::Result<Self> {
+        Self::builder().build()
     }
 }
 

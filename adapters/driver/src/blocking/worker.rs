@@ -58,7 +58,7 @@ impl Worker {
         stream: impl Transport<Threads>,
         timeout: Option<Duration>,
     ) -> io::Result<Self> {
-        let host = Supervisor::builder().build()?;
+        let host = Supervisor::new()?;
         crate::Worker::on(&host, stream.into_connection()?, timeout).map(Self)
     }
 

@@ -38,6 +38,8 @@ pub(crate) struct Inbox {
     pub waker: Option<Waker>,
     /// Tasks that wait for there to be no peers.
     pub empty_waiters: Wakers,
+    /// Acceptors, which give up once no peer is admitted.
+    pub acceptors: Wakers,
     vacant: Vec<usize>,
     connections: usize,
 }
@@ -47,7 +49,7 @@ impl Inbox {
         self.rung.len() - self.vacant.len()
     }
 
-    fn admits(&self) -> Result<(), Error> {
+    pub fn admits(&self) -> Result<(), Error> {
         match self {
             Self { stopped: true, .. } => Err(Error::Stopped),
             Self { draining: true, .. } => Err(Error::Draining),
@@ -62,8 +64,10 @@ impl Shared {
         let mut inbox = lock(&self.inbox);
         let result = change(&mut inbox);
         let waker = inbox.waker.take();
+        let acceptors = inbox.admits().is_err().then(|| std::mem::take(&mut inbox.acceptors));
         drop(inbox);
         waker.into_iter().for_each(Waker::wake);
+        acceptors.into_iter().for_each(Wakers::wake);
         result
     }
 
@@ -104,13 +108,6 @@ pub(crate) struct Seat {
 }
 
 impl Seat {
-    /// Stops counting toward the limit on connections.
-    pub fn hang_up(&mut self) {
-        if std::mem::take(&mut self.connection) {
-            lock(&self.shared.inbox).connections -= 1;
-        }
-    }
-
     pub fn bell(&self, source: Source) -> Bell {
         let ring = Ring { shared: self.shared.clone(), slot: self.slot, source };
         Bell {
@@ -123,8 +120,8 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.hang_up();
         let mut inbox = lock(&self.shared.inbox);
+        inbox.connections -= usize::from(self.connection);
         inbox.vacant.push(self.slot);
         if inbox.peers() == 0 {
             let waiters = std::mem::take(&mut inbox.empty_waiters);

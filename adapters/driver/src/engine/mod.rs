@@ -259,7 +259,7 @@ impl Loop {
 
 impl Drop for Loop {
     fn drop(&mut self) {
-        lock(&self.shared.inbox).stopped = true;
+        self.shared.post(|inbox| inbox.stopped = true);
         let abandoned = self.empty_inbox(Waker::noop());
         // If a supervisor still counts on this loop, its heartbeat is left to lapse.
         self.heartbeat.take_if(|_| abandoned).into_iter().for_each(Heartbeat::retire);

@@ -296,7 +296,7 @@ impl Session {
 
     /// Closes everything, and only then gives the caller the outcome.
     pub fn finish(self: Box<Self>, peer: PeerId, decided: unwedge_core::Outcome) {
-        let Self { mailbox, body, mut findings, mut seat, reader, .. } = *self;
+        let Self { mailbox, body, mut findings, seat, reader, .. } = *self;
         if let Some(mut link) = mailbox.link() {
             link.close();
         }
@@ -307,7 +307,6 @@ impl Session {
             findings.stream = child.taps[0].stream().map(|judge| Conclusion::new(&decided, judge));
             child.finish(&mailbox, &mut findings);
         }
-        seat.hang_up();
         if reader.far == Far::Worker {
             let (cause, exit, survivors) = (decided.cause, decided.exit, findings.survivors.len());
             tracing::debug!(%peer, pid = mailbox.pid, %cause, ?exit, survivors, "outcome");
@@ -315,6 +314,8 @@ impl Session {
         mailbox.announce(|state| {
             findings.events_dropped = state.dropped;
             state.outcome = Some(Outcome::new(decided, findings));
+            // Under the lock, so that whoever sees the outcome sees the free place, and vice versa.
+            drop(seat);
         });
     }
 }

@@ -17,7 +17,7 @@ pub(crate) const EVENT_BYTES: usize = 256 * 1024;
 /// Verdicts and statuses cannot be held back at their source, so past this they are dropped.
 const NEWS_BYTES: usize = 4 * 1024 * 1024;
 
-/// Locks are taken in the order of the fields.
+/// Locks are taken in the order of the fields, and the inbox's comes last.
 pub(crate) struct Mailbox {
     pub link: Option<Box<Mutex<Link>>>,
     pub stdin: Option<Box<Mutex<Feed>>>,

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use unwedge_core::Policy;
 
 use crate::runtime::{Readiness, Runtime, Transport};
-use crate::{Connection, Error, Peer, Supervisor};
+use crate::{Connection, Error, Peer, Supervisor, lock};
 
 /// So that a flood of refused connections cannot keep the runtime from its other tasks.
 const REFUSALS_A_POLL: usize = 32;
@@ -79,13 +79,17 @@ impl<R: Runtime> Acceptor<R> {
     /// Meanwhile, connections past the supervisor's limit are told why and closed at once.
     ///
     /// # Errors
-    /// If the supervisor is draining or has stopped. Or if the system is out of descriptors; the
+    /// As soon as the supervisor drains or stops. Or if the system is out of descriptors; the
     /// acceptor still works, but pause before you call it again.
     pub async fn accept(&mut self) -> Result<Peer, Error> {
         poll_fn(|cx| self.poll_accept(cx)).await
     }
 
     fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<Result<Peer, Error>> {
+        let mut inbox = lock(&self.supervisor.shared().inbox);
+        inbox.admits()?;
+        let _: Poll<()> = inbox.acceptors.wait(cx);
+        drop(inbox);
         for _ in 0..REFUSALS_A_POLL {
             if self.drained {
                 ready!(self.readiness.poll_readable(cx))?;

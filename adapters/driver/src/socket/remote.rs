@@ -33,9 +33,7 @@ impl Remote {
             let done = self.done.insert(Arc::default()).clone();
             let (bell, peer) = (seat.bell(Source::Helper).waker, witness.id);
             (seat.shared.spawner)(Box::pin(async move {
-                let action = poll_fn(|cx| {
-                    contain("the kill action", || action.as_mut().poll(cx))?
-                });
+                let action = poll_fn(|cx| contain("the kill action", || action.as_mut().poll(cx))?);
                 match action.await {
                     Ok(()) => done.store(true, Ordering::Release),
                     Err(error) => tracing::error!(%peer, %error, "the kill action failed"),
