@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use regex_lite::Regex;
 use unwedge_driver::{Command, Limit, Policy, Signal, Stdin};
 
+use super::stream::StreamArgs;
 use crate::limits::{self, LimitArgs, Limits};
 use crate::status::Failure;
 
@@ -53,6 +54,9 @@ pub struct RunArgs {
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Regex::new)]
     #[arg(help_heading = "Signs of progress and life")]
     ignore_output: Vec<Regex>,
+
+    #[command(flatten)]
+    pub stream: StreamArgs,
 
     /// The signal that asks it to end, before SIGKILL
     #[arg(long, value_name = "SIGNAL", default_value = "TERM", help_heading = "Removal")]
@@ -133,7 +137,7 @@ impl RunArgs {
                 patterns.iter().any(|pattern| pattern.is_match(&line))
             });
         }
-        child
+        self.stream.apply(child)
     }
 
     pub fn hook(&self) -> Option<Command> {

@@ -8,6 +8,7 @@ mod console;
 mod forward;
 mod narrator;
 mod records;
+mod stream;
 mod voice;
 
 use std::io::ErrorKind;
@@ -25,17 +26,20 @@ use crate::status::{Failure, Status};
 use console::Console;
 use narrator::Narrator;
 use records::Records;
+use stream::Stream;
 
 pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let limits = args.limits()?;
     let policy = args.policy(&limits)?;
+    let mut stream = Stream::new(&args.stream)?;
     let mut records = Records::open(&args)?;
     let mut narrator = Narrator::new(&args, &policy, args.notifies(&limits));
     let mut console = Console::open();
     // Before any thread starts, so that every thread has them blocked.
     let signals = Signals::block(console.follows_stops());
 
-    let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), true);
+    let merge = args.stream.dialect.is_none();
+    let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), merge);
     child.launch_mut().dispositions = Some(signals.inherited);
     if let Some(mut hook) = args.hook() {
         hook.launch_mut().dispositions = Some(signals.inherited);
@@ -54,7 +58,7 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
         return Err(Failure::ours(format!("cannot start a thread: {error}")));
     }
 
-    let outcome = follow(&peer, &console, &mut narrator, &mut records);
+    let outcome = follow(&peer, &console, &mut narrator, &mut records, &mut stream);
     console.finish(&outcome);
     let status = match (Status::of(&outcome, args.signal), outcome.output_error()) {
         // Unwrapped, the child would have seen this error itself.
@@ -62,6 +66,7 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
         (status, _) => status,
     };
     narrator.outcome(&outcome);
+    stream.finish(&outcome, &mut records.extra).into_iter().for_each(|line| narrator.say(line));
     narrator.warn(records.report(peer.pid(), &outcome, status));
     narrator.finish(&outcome);
     Ok(status)
@@ -90,12 +95,14 @@ fn follow(
     console: &Console,
     narrator: &mut Narrator,
     records: &mut Records,
+    stream: &mut Stream<'_>,
 ) -> Outcome {
     let mut events = peer.events();
     while let Some(event) = block_on(events.next()) {
         if let Event::Suspended(signal) = event {
             console.follow_stop(signal, peer);
         }
+        stream.event(&event);
         narrator.warn(records.event(peer.pid(), &event));
         // Words on a full-screen program's display would vanish with it.
         narrator.event(&event, console.is_taken_over());

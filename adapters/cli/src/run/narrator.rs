@@ -43,6 +43,7 @@ impl Narrator {
         let kind = match (args.control, notifies) {
             (true, _) => PeerKind::worker(),
             (_, true) => PeerKind::notifying_command(),
+            _ if args.stream.dialect.is_some() => PeerKind::streaming_command(),
             _ => PeerKind::command(),
         };
         Self {
@@ -59,6 +60,10 @@ impl Narrator {
             accused: false,
             status: None,
         }
+    }
+
+    pub fn say(&mut self, line: String) {
+        self.voice.say(line);
     }
 
     /// Says what went wrong, if anything did.
@@ -152,6 +157,9 @@ impl Narrator {
         match cause {
             Some(Cause::Exited) => {
                 "exited and left processes behind (--leftovers keep spares them)".into()
+            }
+            Some(Cause::Completed) if self.kind == PeerKind::streaming_command() => {
+                "has ended its stream and has not exited".into()
             }
             Some(Cause::Completed) => "gave its result and has not exited".into(),
             Some(Cause::Cancelled) => "is being stopped, because we received SIGTERM".into(),
