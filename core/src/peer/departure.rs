@@ -112,7 +112,10 @@ impl Peer {
             return self.mark_gone(turn.now);
         }
         self.settle(Cause::Exited, None, turn.now);
-        self.climb(Step::Terminate, turn);
+        // A dump signal often kills a wrapping shell while the program under it is still writing.
+        if self.departure().step() != Some(Step::Dump) {
+            self.climb(Step::Terminate, turn);
+        }
     }
 
     pub(super) fn gone(&mut self, turn: &mut Turn<'_>) {
@@ -188,7 +191,8 @@ impl Peer {
             return;
         }
         let never_started = self.health == Health::Stuck && !self.watch.announced;
-        let can_cancel = self.kind.cancellable && !departure.hung_up && !never_started;
+        let listening = !departure.hung_up && departure.exit.is_none();
+        let can_cancel = self.kind.cancellable && listening && !never_started;
         let ladder = Ladder::take(least, can_cancel, self.settings(), turn.now);
         self.departure_mut().ladder = Some(ladder);
         // A look that was taken for an earlier charge says nothing about this step.

@@ -102,6 +102,16 @@ fn a_dump_ends_when_its_hook_does() {
 }
 
 #[test]
+fn a_dump_keeps_its_wait_when_it_kills_the_leader() {
+    let mut world = World::with(round().dump_wait(secs(20.0)));
+    let peer = world.add_ready(PeerKind::worker());
+    let exit = unwedge_core::Exit::Signal(3);
+    world.tell_at(31.0, peer, Input::Exited { exit, leftovers: true });
+    world.run_until(51.0);
+    assert_eq!(world.steps(peer), [(30.01, Dump), (50.01, Terminate)]);
+}
+
+#[test]
 fn a_worker_that_closes_its_channel_on_cancel_keeps_its_grace() {
     let mut world = World::new();
     let peer = world.add_ready(PeerKind::worker());
