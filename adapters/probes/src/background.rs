@@ -33,7 +33,7 @@ pub(crate) fn handle() -> io::Result<Handle> {
 }
 
 /// Runs `work` on the background thread. Any executor may await this; dropping it cancels `work`.
-#[allow(dead_code, reason = "only the model probes need it")]
+#[cfg_attr(not(feature = "model"), allow(dead_code, reason = "only model probes need it"))]
 pub(crate) async fn run<T: Send + 'static>(
     work: impl Future<Output = T> + Send + 'static,
 ) -> io::Result<T> {

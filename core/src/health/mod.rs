@@ -5,9 +5,11 @@
 
 mod liveness;
 mod readiness;
+mod rotation;
 
 pub use liveness::{Liveness, Phase, Standing};
 pub use readiness::{Answer, Attempt, ProbeVerdict, Readiness, ReadinessCommand, RequestId, Role};
+pub use rotation::Rotation;
 
 use alloc::string::String;
 use core::time::Duration;

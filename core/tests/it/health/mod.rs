@@ -1,5 +1,6 @@
 mod liveness;
 mod readiness;
+mod rotation;
 
 use std::time::Duration;
 
