@@ -1,5 +1,6 @@
 //! The `unwedge` command. `docs/cli.md` is its manual.
 
+mod check;
 mod duration;
 mod limits;
 mod manual;
@@ -28,6 +29,8 @@ enum Action {
     /// Run a command, and remove it and all that it started if it gets stuck
     #[command(after_help = run::EXAMPLES)]
     Run(Box<run::RunArgs>),
+    /// Exit 0 if a health file says that its process is alive, and 1 with the reason if not
+    Check(check::CheckArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -56,6 +59,7 @@ fn dispatch(keeper: Keeper) -> Result<Status, Failure> {
     };
     match cli.action {
         Action::Run(args) => run::run(*args, keeper),
+        Action::Check(args) => check::check(&args),
         Action::Completions { shell } => manual::completions(shell),
         Action::Man => manual::page(),
     }

@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use regex_lite::Regex;
 use unwedge_driver::{Command, Limit, Policy, Signal, Stdin};
 
+use super::health::HealthArgs;
 use super::stream::StreamArgs;
 use crate::limits::{self, LimitArgs, Limits};
 use crate::status::Failure;
@@ -83,6 +84,9 @@ pub struct RunArgs {
     /// Append a JSON line to this file for each verdict and step
     #[arg(long, value_name = "FILE", help_heading = "Records")]
     pub events: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub health: HealthArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -99,6 +103,9 @@ impl RunArgs {
             if let Some(text) = text {
                 limits.add(limit, limits::flag(limit), text)?;
             }
+        }
+        if let Some(flag) = self.health.given().filter(|_| !limits.has(Limit::ProgressTimeout)) {
+            limits.add(Limit::ProgressTimeout, flag.into(), "off")?;
         }
         if limits.has(Limit::DumpWait) && self.dump_signal.is_none() && self.on_stuck.is_none() {
             return Err(Failure::ours("--dump-wait needs --dump-signal or --on-stuck"));

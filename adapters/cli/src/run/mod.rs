@@ -6,6 +6,7 @@
 mod args;
 mod console;
 mod forward;
+mod health;
 mod narrator;
 mod records;
 mod stream;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use std::thread;
 
 use unwedge_driver::blocking::{Supervisor, block_on};
-use unwedge_driver::{Command, Error, Event, Keeper, Outcome, Peer};
+use unwedge_driver::{Builder, Command, Error, Event, Keeper, Outcome, Peer};
 
 pub use args::{EXAMPLES, RunArgs};
 
@@ -24,6 +25,7 @@ use crate::os::descriptors;
 use crate::os::signals::Signals;
 use crate::status::{Failure, Status};
 use console::Console;
+use health::{Health, Steward};
 use narrator::Narrator;
 use records::Records;
 use stream::Stream;
@@ -37,6 +39,7 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let mut console = Console::open();
     // Before any thread starts, so that every thread has them blocked.
     let signals = Signals::block(console.follows_stops());
+    let health = Health::start(&args, &policy)?;
 
     let merge = args.stream.dialect.is_none();
     let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), merge);
@@ -46,11 +49,11 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
         child = child.on_stuck(hook);
     }
     let console = Arc::new(console);
-    let peer = start(child).inspect_err(|failure| {
+    let peer = start(child, &health.steward).inspect_err(|failure| {
         narrator.warn(records.spawn_failed(failure));
     })?;
     descriptors::let_go();
-    let attending = forward::start(signals, peer.clone(), console.clone())
+    let attending = forward::start(signals, peer.clone(), console.clone(), health.steward.clone())
         .and_then(|()| console.attend(peer.clone(), &policy));
     if let Err(error) = attending {
         peer.kill();
@@ -58,7 +61,8 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
         return Err(Failure::ours(format!("cannot start a thread: {error}")));
     }
 
-    let outcome = follow(&peer, &console, &mut narrator, &mut records, &mut stream);
+    let outcome =
+        follow(&peer, &console, &health.steward, &mut narrator, &mut records, &mut stream);
     console.finish(&outcome);
     let status = match (Status::of(&outcome, args.signal), outcome.output_error()) {
         // Unwrapped, the child would have seen this error itself.
@@ -73,11 +77,12 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
 }
 
 /// Starts the child while we have one thread, which lets its keeper be forked, and then the loop.
-fn start(child: Command) -> Result<Peer, Failure> {
+fn start(child: Command, steward: &Steward) -> Result<Peer, Failure> {
     let unable = |error| Failure::ours(format!("cannot supervise: {error}"));
     // Without this the tree would only outlive a killed keeper, so a refusal is no reason to stop.
     let _ = unwedge_driver::os::become_subreaper();
-    let (supervisor, runner) = Supervisor::builder().build_with_runner().map_err(unable)?;
+    let builder = steward.monitor.iter().fold(Supervisor::builder(), Builder::monitor);
+    let (supervisor, runner) = builder.build_with_runner().map_err(unable)?;
     let peer = supervisor.spawn(child).map_err(|error| {
         let status = match &error {
             Error::Exec { error, .. } if error.kind() == ErrorKind::NotFound => Status::NOT_FOUND,
@@ -93,12 +98,14 @@ fn start(child: Command) -> Result<Peer, Failure> {
 fn follow(
     peer: &Peer,
     console: &Console,
+    steward: &Steward,
     narrator: &mut Narrator,
     records: &mut Records,
     stream: &mut Stream<'_>,
 ) -> Outcome {
     let mut events = peer.events();
     while let Some(event) = block_on(events.next()) {
+        steward.event(&event);
         if let Event::Suspended(signal) = event {
             console.follow_stop(signal, peer);
         }
@@ -107,5 +114,6 @@ fn follow(
         // Words on a full-screen program's display would vanish with it.
         narrator.event(&event, console.is_taken_over());
     }
+    steward.leaving();
     block_on(peer.wait())
 }

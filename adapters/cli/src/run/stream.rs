@@ -11,7 +11,6 @@ use unwedge_driver::stream::{
     StreamEnding, Target,
 };
 use unwedge_driver::{Cause, Command, Event, Outcome};
-use unwedge_probes::{ModelProbe, ModelProbeError};
 
 use crate::status::Failure;
 
@@ -48,7 +47,10 @@ impl StreamArgs {
     }
 
     /// The probe that suits a stream in this dialect, if one was asked for.
-    fn probe(&self, dialect: Option<BuiltIn>) -> Option<Result<ModelProbe, ModelProbeError>> {
+    #[cfg(feature = "model")]
+    fn probe(&self, dialect: Option<BuiltIn>) -> Option<Result<Box<dyn ProviderProbe>, Failure>> {
+        use unwedge_probes::{ModelProbe, ModelProbeError};
+
         let (base, model) = (self.probe_url.as_ref()?, self.probe_model.as_ref()?);
         let probe = match dialect {
             Some(BuiltIn::OpenAiChat | BuiltIn::OpenAiResponses) => ModelProbe::openai(base, model),
@@ -58,7 +60,19 @@ impl StreamArgs {
             _ => ModelProbe::openai(base, model).map(ModelProbe::without_key),
         };
         let own_key = env::var_os(KEY).is_some();
-        Some(probe.map(|probe| if own_key { probe.key_variable(KEY) } else { probe }))
+        Some(match probe {
+            Ok(probe) => Ok(Box::new(if own_key { probe.key_variable(KEY) } else { probe })),
+            Err(error @ ModelProbeError::EmptyModel) => {
+                Err(Failure::ours(format!("--probe-model: {error}")))
+            }
+            Err(error) => Err(Failure::ours(format!("--probe-url: {error}"))),
+        })
+    }
+
+    #[cfg(not(feature = "model"))]
+    fn probe(&self, _: Option<BuiltIn>) -> Option<Result<Box<dyn ProviderProbe>, Failure>> {
+        let lacking = |_| Err(Failure::ours("--probe-url: this build lacks the `model` feature"));
+        self.probe_url.as_ref().and(self.probe_model.as_ref()).map(lacking)
     }
 }
 
@@ -71,10 +85,7 @@ pub struct Stream<'a> {
 impl<'a> Stream<'a> {
     /// Refuses a probe that could never be sent. The URL may hold a key, so it is not repeated.
     pub fn new(args: &'a StreamArgs) -> Result<Self, Failure> {
-        args.probe(args.dialect).transpose().map_err(|error| match error {
-            ModelProbeError::EmptyModel => Failure::ours(format!("--probe-model: {error}")),
-            _ => Failure::ours(format!("--probe-url: {error}")),
-        })?;
+        args.probe(args.dialect).transpose()?;
         Ok(Self { args, asked: None })
     }
 

@@ -1,0 +1,74 @@
+//! Carrying out what the core's [`Rotation`] decides.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+
+use unwedge_core::Input;
+use unwedge_core::health::{Phase, Rotation};
+use unwedge_driver::health::Monitor;
+use unwedge_driver::{Event, Peer, now};
+
+/// Keeps the monitor in step with the child and with SIGTERM. Clones share one state.
+#[derive(Clone)]
+pub struct Steward {
+    rotation: Arc<Mutex<Rotation>>,
+    /// Absent if nobody can ask, so that the loop need not wake to tick.
+    pub monitor: Option<Monitor>,
+}
+
+impl Steward {
+    pub(super) fn new(rotation: Rotation, monitor: Option<Monitor>) -> Self {
+        let steward = Self { rotation: Arc::new(Mutex::new(rotation)), monitor };
+        steward.update(|_| ());
+        steward
+    }
+
+    pub fn event(&self, event: &Event) {
+        match event {
+            Event::Verdict { verdict, .. } => self.update(|r| r.handle_health(verdict.health)),
+            Event::Step { .. } | Event::Stopping => self.leaving(),
+            _ => {}
+        }
+    }
+
+    pub fn leaving(&self) {
+        self.update(Rotation::handle_leaving);
+    }
+
+    /// Acts on SIGTERM.
+    pub fn stop(&self, peer: &Peer) {
+        if let Some(input) = self.update(|rotation| rotation.handle_stop(now())) {
+            return tell(peer, input);
+        }
+        // The caller must go on taking signals, among them a second SIGTERM.
+        let (steward, delayed) = (self.clone(), peer.clone());
+        let timer = thread::Builder::new().name("unwedge-drain".into());
+        if timer.spawn(move || steward.wait_out_delay(&delayed)).is_err() {
+            peer.stop();
+        }
+    }
+
+    fn wait_out_delay(&self, peer: &Peer) {
+        while let Some(until) = self.update(|rotation| rotation.poll_timeout()) {
+            thread::sleep(until.since(now()));
+            if let Some(input) = self.update(|rotation| rotation.handle_timeout(now())) {
+                tell(peer, input);
+            }
+        }
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Rotation) -> T) -> T {
+        let mut rotation = self.rotation.lock().unwrap_or_else(PoisonError::into_inner);
+        let result = change(&mut rotation);
+        match (&self.monitor, rotation.phase()) {
+            (Some(monitor), Phase::Draining) => monitor.drain(),
+            (Some(monitor), phase) => monitor.set_serving(phase == Phase::Serving),
+            (None, _) => {}
+        }
+        result
+    }
+}
+
+fn tell(peer: &Peer, input: Input) {
+    if input == Input::Kill { peer.kill() } else { peer.stop() }
+}
