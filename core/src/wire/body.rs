@@ -111,6 +111,7 @@ pub(super) fn decode(
         IDLE => get(body).map(|()| Frame::Idle)?,
         WAIT => Frame::Wait(Duration::from_millis(get(body)?)),
         TUNNEL_USAGE => Frame::TunnelUsage(usage(get(body)?)),
+        EVENT if !share => Frame::Event(event(body, Bytes::copy_from_slice)?),
         _ if share => return decode_shared(kind, buffer.split_to(length).freeze()),
         _ => decode_shared(kind, Bytes::copy_from_slice(body))?,
     };
@@ -121,11 +122,7 @@ pub(super) fn decode(
 /// Decodes the kinds whose payloads are views of their body.
 fn decode_shared(kind: u16, body: Bytes) -> Option<Frame> {
     Some(match kind {
-        EVENT => {
-            let (kind, text, message, totals): (u32, String, &[u8], Option<_>) = get(&body)?;
-            let (message, usage) = (body.slice_ref(message), totals.map(usage));
-            Frame::Event(Event { kind: EventKind(kind), text, message, usage })
-        }
+        EVENT => Frame::Event(event(&body, |message| body.slice_ref(message))?),
         RESULT => {
             let (status, payload) = get(&body)?;
             Frame::Result(ending_of(status), body.slice_ref(payload))
@@ -144,6 +141,13 @@ fn decode_shared(kind: u16, body: Bytes) -> Option<Frame> {
         TUNNEL_ERROR => Frame::TunnelError(body),
         _ => return None,
     })
+}
+
+#[inline]
+fn event(body: &[u8], keep: impl FnOnce(&[u8]) -> Bytes) -> Option<Event> {
+    let (kind, text, message, totals): (u32, String, &[u8], Option<_>) = get(body)?;
+    let message = if message.is_empty() { Bytes::new() } else { keep(message) };
+    Some(Event { kind: EventKind(kind), text, message, usage: totals.map(usage) })
 }
 
 fn usage((input, output): (u64, u64)) -> Usage {
