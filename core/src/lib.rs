@@ -50,6 +50,7 @@ mod limit;
 mod notify;
 mod peer;
 mod policy;
+mod slots;
 mod supervisor;
 mod time;
 mod wheel;

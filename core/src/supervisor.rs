@@ -8,6 +8,7 @@ use core::time::Duration;
 use crate::clock::{Clock, Now, Stride};
 use crate::ladder::Drain;
 use crate::peer::{Next, Peer, Turn};
+use crate::slots::Slots;
 use crate::time::{NEVER, nanos, reached};
 use crate::wheel::Wheel;
 use crate::{Cause, Command, Health, Input, PeerKind, Policy, Step, Time};
@@ -21,20 +22,11 @@ use crate::{Cause, Command, Health, Input, PeerKind, Policy, Step, Time};
 #[derive(Clone)]
 pub struct Supervisor {
     pub(crate) clock: Clock,
-    pub(crate) slots: Vec<Slot>,
-    /// Vacant slots, the next to be used last.
-    pub(crate) vacant: Vec<u32>,
+    pub(crate) slots: Slots,
     pub(crate) drain: Option<Drain>,
     pub(crate) commands: VecDeque<(PeerId, Command)>,
-    peers: usize,
     wheel: Wheel,
     expired: Vec<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Slot {
-    pub generation: u32,
-    pub peer: Option<Peer>,
 }
 
 /// Names one peer of one [`Supervisor`]. It is never given to another.
@@ -79,11 +71,9 @@ impl Supervisor {
     pub(crate) fn starting_at(now: Now) -> Self {
         Self {
             clock: Clock::new(now),
-            slots: Vec::new(),
-            vacant: Vec::new(),
+            slots: Slots::default(),
             drain: None,
             commands: VecDeque::new(),
-            peers: 0,
             wheel: Wheel::new(),
             expired: Vec::new(),
         }
@@ -98,19 +88,10 @@ impl Supervisor {
         if self.drain.is_some() {
             return Err(AddError::Draining);
         }
-        let index = match self.vacant.pop() {
-            Some(index) => index,
-            None => {
-                let index = u32::try_from(self.slots.len()).ok().filter(|&index| index < u32::MAX);
-                let index = index.ok_or(AddError::Full)?;
-                self.slots.push(Slot { generation: 0, peer: None });
-                index
-            }
-        };
-        let id = PeerId { index, generation: self.slots[index as usize].generation };
+        let id = self.slots.claim()?;
         let mut turn = Turn { now, drain: Drain::NONE, id, commands: &mut self.commands };
         let peer = Peer::new(policy.clone(), kind, &mut turn);
-        self.install(index, peer);
+        self.install(id.index, peer);
         Ok(id)
     }
 
@@ -118,14 +99,8 @@ impl Supervisor {
     #[inline]
     pub fn handle(&mut self, now: Time, id: PeerId, input: Input) {
         let now = self.clock.advance(now.as_nanos());
-        let Some(Slot { generation, peer: Some(peer) }) = self.slots.get_mut(id.index()) else {
-            return;
-        };
-        if *generation != id.generation {
-            return;
-        }
-        if !(matches!(input, Input::Progress | Input::Output) && peer.stamp(now)) {
-            self.handle_in_full(id.index, input);
+        if !(matches!(input, Input::Progress | Input::Output) && self.slots.stamp(id, now)) {
+            self.handle_in_full(id, input);
         }
     }
 
@@ -145,7 +120,7 @@ impl Supervisor {
     pub fn drain(&mut self, now: Time, within: Duration) {
         let drain = Drain::within(self.clock.advance(now.as_nanos()), nanos(within));
         self.drain = Some(drain.sooner(self.drain.unwrap_or(Drain::NONE)));
-        for index in 0..self.slots.len() as u32 {
+        for index in self.slots.indices() {
             self.take_turn(index, |peer, turn| peer.stop(Step::Cancel, turn));
         }
     }
@@ -168,26 +143,22 @@ impl Supervisor {
 
     /// A peer's health, or `None` once it has had its outcome.
     pub fn health(&self, id: PeerId) -> Option<Health> {
-        self.peer(id).map(|peer| peer.health)
+        self.slots.get(id).map(|peer| peer.health)
     }
 
     /// Why a peer is being removed, from its first step until it has had its outcome.
     pub fn cause(&self, id: PeerId) -> Option<Cause> {
-        self.peer(id)?.rare.as_ref()?.departure.cause.map(|(cause, _)| cause)
-    }
-
-    fn peer(&self, id: PeerId) -> Option<&Peer> {
-        self.slots.get(id.index()).filter(|slot| slot.generation == id.generation)?.peer.as_ref()
+        self.slots.get(id)?.rare.as_ref()?.departure.cause.map(|(cause, _)| cause)
     }
 
     /// How many peers have not had their outcome.
     pub fn len(&self) -> usize {
-        self.peers
+        self.slots.occupied()
     }
 
     /// Whether every peer has had its outcome.
     pub fn is_empty(&self) -> bool {
-        self.peers == 0
+        self.len() == 0
     }
 
     /// Whether [`drain`](Self::drain) has been called.
@@ -198,8 +169,7 @@ impl Supervisor {
     /// Puts a peer into a vacant slot, and gives it its timer and its stride.
     pub(crate) fn install(&mut self, index: u32, mut peer: Peer) {
         peer.stride = Stride::UNBOUNDED;
-        self.slots[index as usize].peer = Some(peer);
-        self.peers += 1;
+        self.slots.fill(index, peer);
         self.take_turn(index, |_, _| {});
     }
 
@@ -208,8 +178,7 @@ impl Supervisor {
     pub(crate) fn reinstate(&mut self, index: u32, mut peer: Peer) {
         peer.stride = Stride::for_limit(peer.shortest_limit());
         self.clock.swap(Stride::UNBOUNDED, peer.stride);
-        self.slots[index as usize].peer = Some(peer);
-        self.peers += 1;
+        self.slots.fill(index, peer);
         self.wheel.expire_by(index, self.clock.now().real);
     }
 
@@ -219,8 +188,10 @@ impl Supervisor {
         reached(self.wheel.earliest(), now)
     }
 
-    fn handle_in_full(&mut self, index: u32, input: Input) {
-        self.take_turn(index, |peer, turn| peer.handle(input, turn));
+    fn handle_in_full(&mut self, id: PeerId, input: Input) {
+        if self.slots.get(id).is_some() {
+            self.take_turn(id.index, |peer, turn| peer.handle(input, turn));
+        }
     }
 
     fn review_expired(&mut self, now: Now) {
@@ -235,9 +206,7 @@ impl Supervisor {
     }
 
     fn take_turn(&mut self, index: u32, act: impl FnOnce(&mut Peer, &mut Turn<'_>)) {
-        let slot = &mut self.slots[index as usize];
-        let Some(peer) = &mut slot.peer else { return };
-        let id = PeerId { index, generation: slot.generation };
+        let Some((id, peer)) = self.slots.open(index) else { return };
         let (now, drain) = (self.clock.now(), self.drain.unwrap_or(Drain::NONE));
         let mut turn = Turn { now, drain, id, commands: &mut self.commands };
         act(peer, &mut turn);
@@ -246,18 +215,13 @@ impl Supervisor {
                 let stride = Stride::for_limit(peer.shortest_limit());
                 self.clock.swap(core::mem::replace(&mut peer.stride, stride), stride);
                 self.wheel.expire_by(index, due.max(now.real));
+                self.slots.close(index);
             }
             Next::Outcome(outcome) => {
                 self.commands.push_back((id, Command::Outcome(outcome)));
                 self.clock.swap(peer.stride, Stride::UNBOUNDED);
                 self.wheel.cancel(index);
-                self.peers -= 1;
-                slot.peer = None;
-                // A slot whose generations are spent is retired, so that no id comes round again.
-                if let Some(generation) = slot.generation.checked_add(1) {
-                    slot.generation = generation;
-                    self.vacant.push(index);
-                }
+                self.slots.vacate(id);
             }
         }
     }
@@ -272,7 +236,7 @@ impl Default for Supervisor {
 impl fmt::Debug for Supervisor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Supervisor")
-            .field("peers", &self.peers)
+            .field("peers", &self.len())
             .field("draining", &self.is_draining())
             .finish_non_exhaustive()
     }
@@ -341,15 +305,14 @@ mod tests {
         for input in inputs.into_iter().chain([Input::Progress]) {
             supervisor.handle(Time::from_nanos(1), id, input);
         }
-        assert_eq!(supervisor.slots[0].peer.as_ref().unwrap().rare, None);
-        assert!(size_of::<Slot>() + size_of::<crate::wheel::Entry>() <= 128);
+        assert_eq!(supervisor.slots.get(id).unwrap().rare, None);
+        assert!(Slots::BYTES_EACH + size_of::<crate::wheel::Entry>() <= 128);
     }
 
     #[test]
     fn a_slot_whose_generations_are_spent_is_not_used_again() {
         let mut supervisor = Supervisor::new();
-        supervisor.slots.push(Slot { generation: u32::MAX, peer: None });
-        supervisor.vacant.push(0);
+        supervisor.slots = Slots::with_generations(&[u32::MAX], &[0]);
         let last = supervisor.add(Time::ZERO, &Policy::default(), PeerKind::stream()).unwrap();
         supervisor.handle(Time::ZERO, last, Input::Gone);
         let next = supervisor.add(Time::ZERO, &Policy::default(), PeerKind::stream()).unwrap();

@@ -11,7 +11,7 @@ use crate::peer::departure::Departure;
 use crate::peer::hold::Hold;
 use crate::peer::watch::{Excuses, Watch};
 use crate::peer::{Look, ORDINARY, Peer, Rare};
-use crate::supervisor::Slot;
+use crate::slots::Slots;
 use crate::{
     Cause, Ending, Exit, Health, PeerId, PeerKind, Policy, Sample, Step, Supervisor, Verdict,
 };
@@ -130,11 +130,8 @@ impl State {
         let (mut policies, mut numbers) = (Vec::new(), BTreeMap::new());
         let mut peers = Vec::with_capacity(supervisor.len());
         let mut key = Vec::new();
-        for (slot, Slot { generation: _, peer }) in (0..).zip(&supervisor.slots) {
-            let Some(Peer { policy, kind, health, stride: _, born, offset, watch, rare }) = peer
-            else {
-                continue;
-            };
+        for (slot, peer, last_progress) in supervisor.slots.iter() {
+            let Peer { policy, kind, health, stride: _, born, offset, watch, rare } = peer;
             key.clear();
             policy.put(&mut key);
             if !numbers.contains_key(&key) {
@@ -147,7 +144,7 @@ impl State {
                 policy: numbers[&key],
                 kind: *kind,
                 health: *health,
-                watch: *watch,
+                watch: Watch { last_progress, ..*watch },
                 excuses,
                 hold,
                 departure,
@@ -161,8 +158,8 @@ impl State {
             real,
             unobserved,
             drain: supervisor.drain,
-            generations: supervisor.slots.iter().map(|slot| slot.generation).collect(),
-            vacant: supervisor.vacant.clone(),
+            generations: supervisor.slots.generations().collect(),
+            vacant: supervisor.slots.vacant().to_vec(),
             policies,
             peers,
         }
@@ -193,9 +190,7 @@ impl State {
 
     pub fn revive(&self) -> Supervisor {
         let mut supervisor = Supervisor::starting_at(self.now());
-        let slots = self.generations.iter().map(|&generation| Slot { generation, peer: None });
-        supervisor.slots = slots.collect();
-        supervisor.vacant.clone_from(&self.vacant);
+        supervisor.slots = Slots::with_generations(&self.generations, &self.vacant);
         supervisor.drain = self.drain;
         for (id, peer) in self.live_peers() {
             supervisor.reinstate(id.index, peer);

@@ -174,9 +174,9 @@ impl Replay {
     fn input(&mut self, now: Time, id: PeerId, input: Input, at_most: Option<u64>) {
         // A start or an idle spell owes no progress, so it is no gap.
         let owing = |peer: &&Peer| !matches!(peer.health, Health::Starting | Health::Idle);
-        let before = self.peer(id).filter(owing).map(|peer| peer.watch.last_progress);
+        let before = self.peer(id).filter(owing).and(self.core.slots.last_progress(id));
         self.core.handle(now, id, input);
-        let after = self.peer(id).map(|peer| peer.watch.last_progress);
+        let after = self.core.slots.last_progress(id);
         if let (Some(before), Some(after), Some(known)) = (before, after, self.peers.get_mut(&id))
             && after > before
         {
@@ -217,7 +217,7 @@ impl Replay {
     }
 
     fn peer(&self, id: PeerId) -> Option<&Peer> {
-        self.core.slots.get(id.index()).filter(|s| s.generation == id.generation)?.peer.as_ref()
+        self.core.slots.get(id)
     }
 
     fn now(&self) -> u64 {

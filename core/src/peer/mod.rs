@@ -136,14 +136,9 @@ impl Peer {
         peer
     }
 
-    /// Records progress if that takes only a timestamp, and says whether it did.
-    #[inline]
-    pub fn stamp(&mut self, now: Now) -> bool {
-        let plain = self.health == Health::Healthy && self.rare.is_none();
-        if plain {
-            self.watch.last_progress = now.observed() - self.offset;
-        }
-        plain
+    /// Whether progress would change nothing but the time of its last progress.
+    pub fn is_plain(&self) -> bool {
+        self.health == Health::Healthy && self.rare.is_none()
     }
 
     pub fn handle(&mut self, input: Input, turn: &mut Turn<'_>) {
