@@ -64,6 +64,13 @@ impl Provider {
         format!("http://{}", self.address)
     }
 
+    /// Starts the scene on a connection that carries the body alone, for `cat` to stand in for curl.
+    pub fn body(&self) -> TcpStream {
+        let mut socket = TcpStream::connect(self.address).expect("it listens");
+        socket.write_all(b"GET /\r\n\r\n").expect("it reads");
+        socket
+    }
+
     /// The head of each probe's request.
     pub fn probes(&self) -> Vec<String> {
         self.log.probes.lock().expect("no holder panics").clone()
@@ -88,7 +95,7 @@ fn serve(mut socket: &TcpStream, scene: &Scene, log: &Log) -> io::Result<()> {
     let (mut reader, mut head) = (BufReader::new(socket), String::new());
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head)? > 0 {}
     if !head.contains("/models") {
-        drop(perform(socket, scene));
+        drop(perform(socket, scene, head.contains("HTTP/")));
         log.hung_up.store(true, Ordering::SeqCst);
         return Ok(());
     }
@@ -101,9 +108,9 @@ fn serve(mut socket: &TcpStream, scene: &Scene, log: &Log) -> io::Result<()> {
     write!(socket, "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{body}", body.len())
 }
 
-fn perform(mut socket: &TcpStream, scene: &Scene) -> io::Result<()> {
+fn perform(mut socket: &TcpStream, scene: &Scene, with_head: bool) -> io::Result<()> {
     let start = Instant::now();
-    if !scene.cues.is_empty() {
+    if with_head && !scene.cues.is_empty() {
         // With no length and no chunks, every close is a clean one.
         socket.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
     }
