@@ -11,7 +11,8 @@ pub fn fixture() -> PathBuf {
     env::var_os(FIXTURE_VARIABLE).map(PathBuf::from).unwrap_or_else(|| {
         let test = env::current_exe().expect("a test knows its own path");
         let beside = test.ancestors().skip(1).map(|folder| folder.join("fixture"));
-        beside.take(2).find(|path| path.is_file()).expect("cargo builds the fixture with the tests")
+        beside.take(2).find(|path| path.is_file()).expect(
+"there is no fixture: use `cargo test --workspace`, or first `cargo build -p unwedge-tests`")
     })
 }
 

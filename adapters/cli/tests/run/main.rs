@@ -1,0 +1,18 @@
+//! `unwedge run`, as a user meets it. Tests that need other programs are ignored here, and run by
+//! `.ci/run`.
+
+mod bad_input;
+mod busy_or_stuck;
+mod control;
+mod evidence;
+mod harness;
+mod manual;
+mod notify;
+mod output;
+mod pid_one;
+mod pty;
+mod records;
+mod signals;
+mod terminal;
+mod transparency;
+mod trees;

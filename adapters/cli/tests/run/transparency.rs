@@ -1,0 +1,63 @@
+//! A wrapped command sees what it would see unwrapped.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use unwedge_tests::fixture;
+
+use crate::harness::{Run, UNWEDGE, detached};
+
+/// What `script` prints with `$WRAP` empty, after checking that wrapping changes nothing.
+fn same_either_way(script: &str) -> String {
+    let [bare, wrapped] = [String::new(), format!("{UNWEDGE} run --")].map(|wrap| {
+        let mut shell = detached("sh");
+        shell.args(["-c", script]).env("WRAP", wrap).env("FIXTURE", fixture()).output().unwrap()
+    });
+    assert_eq!(bare, wrapped);
+    String::from_utf8(bare.stdout).unwrap()
+}
+
+#[test]
+fn arguments_arrive_as_they_are() {
+    let mut run = Run::with(&[]).running(&["printf", "[%s]", "", "a b", "--grace", "--"]);
+    run.command.arg(OsStr::from_bytes(b"\xff"));
+    assert_eq!(run.finish().stdout, b"[][a b][--grace][--][\xff]");
+}
+
+#[test]
+fn statuses_and_streams_are_the_childs() {
+    assert_eq!(
+        same_either_way("$WRAP $FIXTURE say out complain err exit 42; echo $?"),
+        "out\n42\n"
+    );
+}
+
+#[test]
+fn it_inherits_our_descriptors_and_none_of_our_own() {
+    assert!(same_either_way("$WRAP $FIXTURE descriptors 7</dev/null").contains('7'));
+}
+
+#[test]
+fn it_inherits_ignored_signals_and_none_of_our_mask() {
+    let plain = same_either_way("$WRAP $FIXTURE dispositions");
+    assert_ne!(same_either_way("trap '' HUP TERM; $WRAP $FIXTURE dispositions"), plain);
+    assert!(
+        same_either_way("trap '' PIPE; $WRAP grep SigIgn /proc/self/status").contains("SigIgn")
+    );
+}
+
+#[test]
+fn it_does_not_inherit_our_settings() {
+    let mut run = Run::shell("", r#"echo "$UNWEDGE_DEADLINE,$UNWEDGE_GRACE,$UNWEDGE_OTHER""#);
+    run.command.envs([
+        ("UNWEDGE_DEADLINE", "1h"),
+        ("UNWEDGE_GRACE", "1"),
+        ("UNWEDGE_OTHER", "kept"),
+    ]);
+    assert_eq!(run.finish().text(), ",,kept\n");
+}
+
+#[test]
+fn input_that_it_leaves_is_left_for_the_next_command() {
+    assert_eq!(same_either_way("printf 'a\\nb\\n' | { $WRAP sh -c 'read x'; cat; }"), "b\n");
+}
