@@ -41,9 +41,9 @@ fn it_inherits_our_descriptors_and_none_of_our_own() {
 fn it_inherits_ignored_signals_and_none_of_our_mask() {
     let plain = same_either_way("$WRAP $FIXTURE dispositions");
     assert_ne!(same_either_way("trap '' HUP TERM; $WRAP $FIXTURE dispositions"), plain);
-    assert!(
-        same_either_way("trap '' PIPE; $WRAP grep SigIgn /proc/self/status").contains("SigIgn")
-    );
+    let piped = "$WRAP sh -c 'kill -PIPE $$'; echo $?";
+    assert_eq!(same_either_way(piped), "141\n");
+    assert_eq!(same_either_way(&format!("trap '' PIPE; {piped}")), "0\n");
 }
 
 #[test]
