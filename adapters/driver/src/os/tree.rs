@@ -19,6 +19,8 @@ use super::{Bell, Census, Containment, Hindrance, Member, Process};
 const ROSTER_AGE: Duration = Duration::from_millis(250);
 /// How long a [`Group::Probed`] is trusted without a probe. Ids take longer to come round.
 const PROBE_AGE: Duration = Duration::from_secs(2);
+/// How long failed reads may put off the finding that a tree is empty.
+const LONGEST_DOUBT: Duration = Duration::from_secs(1);
 
 /// How a [`Tree`] stands to its child.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -222,7 +224,9 @@ impl<K: Kernel> Tree<K> {
             detail.vacant_since = None;
             return Ok(true);
         }
-        stale_until.map_or(Ok(false), Err)
+        let doubted = detail.vacant_since.is_some_and(|since| now.since(since) < LONGEST_DOUBT);
+        let retry = (detail.trace.partial && doubted).then(|| self.pace.next(now));
+        stale_until.or(retry).map_or(Ok(false), Err)
     }
 
     /// Has the bell ring when one leftover exits, since the tree cannot be empty before that.
