@@ -232,6 +232,7 @@ impl Loop {
 
     fn obey(&mut self) {
         while let Some((id, command)) = self.decider.poll_command() {
+            self.shared.os.overhear(id, &command);
             let slot = self.slots[id.index()];
             let Command::Outcome(outcome) = command else {
                 self.visit(slot, |session, witness, scratch| {

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use unwedge_core::Time;
+use unwedge_core::{Command, PeerId, Time};
 
 use super::notify::NotifySocket;
 use super::{Descriptor, Launch, Pipe, Process, Role};
@@ -23,6 +23,9 @@ pub trait Os: Send + Sync + 'static {
 
     /// Starts a child.
     fn spawn(&self, spec: Spec) -> Result<Spawned, Error>;
+
+    /// Hears each of the core's commands, just before the loop carries it out.
+    fn overhear(&self, _: PeerId, _: &Command) {}
 }
 
 /// A child to start.

@@ -1,0 +1,68 @@
+//! The loop misses no wake-up. Bytes lie unread only for a consumer that is behind, and a peer
+//! that has gone, or should have, is dealt with.
+
+use unwedge_core::Limit;
+
+use super::{CONFIRMATION, Case, Finding, ensure, is_action};
+use crate::history::{Deed, Fact, Request, Stamp};
+use crate::span::NEVER;
+
+pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
+    check_reading(case)?;
+    let weather = case.weather;
+    let grace = match case.site.policy.is_observe_only() {
+        true => NEVER,
+        false => case.site.limit(Limit::CancelGrace),
+    };
+    let first_action = case.find(is_action).unwrap_or(case.entries.len());
+    // Without pidfds an exit is found by polling, well within a confirmation.
+    let noticing = CONFIRMATION + weather.exit_lag + 2 * weather.scan_lag;
+    for (place, entry) in case.entries.iter().enumerate() {
+        let since = entry.stamp;
+        match entry.fact {
+            Fact::Heard(Deed::Result | Deed::Eof | Deed::Breach) if place < first_action => {
+                let stayed = case.until(place, is_action).own - since.own;
+                ensure!(stayed <= grace.saturating_add(noticing), since, "it overstayed unchecked");
+            }
+            Fact::Exited(_) if place < first_action && !case.calls_failed() => {
+                let took = case.until(place, is_action).observed - since.observed;
+                ensure!(took <= noticing, since, "its exit went unnoticed");
+            }
+            Fact::TreeGone if !case.calls_failed() => {
+                let ended = case.until(0, |fact| matches!(fact, Fact::Outcome(_)));
+                let took = ended.observed.saturating_sub(since.observed);
+                ensure!(took <= noticing + weather.exit_lag, since, "its end went unnoticed");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_reading(case: &Case<'_>) -> Result<(), Finding> {
+    let mut patience = match case.site.policy.is_observe_only() {
+        true => NEVER,
+        false => case.site.limit(Limit::ConsumerTimeout).saturating_add(CONFIRMATION),
+    };
+    let (mut prompt, mut unread) = (true, None::<Stamp>);
+    let entries = case.entries.iter().map(|entry| (entry.stamp, Some(entry.fact)));
+    for (now, fact) in entries.chain([(case.now, None)]) {
+        let allowed = case.weather.pipe_lag.saturating_add(if prompt { 0 } else { patience });
+        let waited = unread.map_or(0, |since| now.observed - since.observed);
+        ensure!(
+            waited <= allowed,
+            now,
+            "its bytes were left unread, with the consumer prompt: {prompt}"
+        );
+        match fact {
+            Some(Fact::Backlog(backlog)) => unread = backlog.then_some(now),
+            Some(Fact::Prompt(is)) => (prompt, unread) = (is, unread.map(|_| now)),
+            Some(Fact::Took) => unread = unread.map(|_| now),
+            Some(Fact::Step(_)) => patience = NEVER,
+            // A loop that is being dropped polls, and heeds no bell.
+            Some(Fact::Outcome(_) | Fact::Request(Request::DropLoop)) => break,
+            _ => {}
+        }
+    }
+    Ok(())
+}

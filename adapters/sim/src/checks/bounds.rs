@@ -1,0 +1,26 @@
+//! The loop never spins, and what it holds for a peer stays bounded.
+
+use super::{Case, Finding, ensure};
+use crate::history::Fact;
+use crate::machine::CAPACITY;
+use crate::world::MAX_FRAME;
+
+/// What may wait for the caller, and what may wait to be sent, before either side is held up.
+const QUEUE: usize = 256 * 1024;
+/// How much larger than the bytes of a read its events can be.
+const INFLATION: usize = 16;
+
+pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
+    if let Some(entry) = case.machine.history.iter().find(|entry| entry.fact == Fact::Spun) {
+        return Err(Finding(entry.stamp, "the loop span".into()));
+    }
+    // A queue can overshoot by one read or one frame, and by all that a child leaves in its pipes.
+    let mut bound = QUEUE + 3 * CAPACITY;
+    if case.site.script.form.has_channel() {
+        let frame = MAX_FRAME as usize;
+        bound += 2 * INFLATION * CAPACITY + frame + case.caller.sent.min(QUEUE + frame);
+    }
+    let most = case.caller.most_buffered;
+    ensure!(most <= bound, case.now, "{most} bytes were held for it, and the bound is {bound}");
+    Ok(())
+}

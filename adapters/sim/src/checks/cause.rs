@@ -1,0 +1,77 @@
+//! A peer's cause is true, and was already true at its first step, so it cannot have changed.
+
+use unwedge_core::{Cause, Health, Limit};
+
+use super::{Case, Finding, ensure, is_action};
+use crate::history::{Deed, Entry, Fact};
+use crate::span::duration;
+
+pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
+    let Some(first) = case.find(is_action) else { return Ok(()) };
+    let (earlier, Entry { stamp: now, fact, .. }) = (&case.entries[..first], case.entries[first]);
+    let (stepped, requested) =
+        (matches!(fact, Fact::Step(_)), case.stop_requests(first).count() > 0);
+    let acted = stepped && !requested;
+    ensure!(!(acted && case.site.policy.is_observe_only()), now, "it was only to be observed");
+
+    let cause = case.entries.iter().find_map(|entry| match entry.fact {
+        Fact::Outcome(ended) => Some(ended.cause),
+        _ => None,
+    });
+    let Some(cause) = cause else { return Ok(()) };
+    let heard = |deed| case.before(first, Fact::Heard(deed));
+    let health = earlier.iter().rev().find_map(|entry| match entry.fact {
+        Fact::Verdict(health, _) => Some(health),
+        _ => None,
+    });
+    let exited = earlier.iter().find(|entry| matches!(entry.fact, Fact::Exited(_)));
+    // It was given the cancel grace to go by itself, and had not gone at the last look.
+    let overstayed = |since| {
+        let grace = case.site.limit(Limit::CancelGrace);
+        let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
+        let look = case.last_look(first).unwrap_or(now);
+        (now.silence_since(since, grace) >= grace || age >= case.site.limit(Limit::Deadline))
+            && exited.is_none_or(|exit| exit.stamp.at >= look.at)
+    };
+    let process = case.site.script.form.is_process();
+    let true_then = match cause {
+        Cause::Exited => exited.is_some() && !(acted && case.site.policy.keeps_leftovers()),
+        Cause::Completed => heard(Deed::Result).is_some_and(|at| !acted || overstayed(at)),
+        Cause::Cancelled => requested,
+        Cause::Stuck => health == Some(Health::Stuck),
+        Cause::Deadline => health == Some(Health::DeadlineExceeded),
+        Cause::Dead => {
+            heard(Deed::Eof).is_some_and(|at| !process || overstayed(at))
+                && case.before(first, Fact::WroteResult).is_none()
+        }
+        Cause::ProtocolError => heard(Deed::Breach).is_some(),
+        Cause::ConsumerStalled => consumer_stalled(case, first),
+        _ => false,
+    };
+    ensure!(true_then, now, "its cause is {cause}, which was not true at {fact:?}");
+
+    let convicted = matches!(health, Some(Health::Stuck | Health::DeadlineExceeded));
+    let blamed = matches!(cause, Cause::Stuck | Cause::Deadline);
+    let binding = convicted && !case.site.policy.is_observe_only();
+    ensure!(blamed || !binding, now, "it was removed as {health:?}, but its cause is {cause}");
+    if let Some(outcome) = case.caller.outcome() {
+        let settled = outcome.verdict().evidence.elapsed;
+        ensure!(settled <= duration(now.at), now, "its cause was settled later, at {settled:?}");
+    }
+    Ok(())
+}
+
+/// Whether the consumer had taken nothing for its timeout, by the entry at `end`.
+fn consumer_stalled(case: &Case<'_>, end: usize) -> bool {
+    let mut since = None;
+    for entry in &case.entries[..end] {
+        match entry.fact {
+            Fact::Prompt(true) => since = None,
+            Fact::Prompt(false) => since = since.or(Some(entry.stamp)),
+            Fact::Took => since = Some(entry.stamp),
+            _ => {}
+        }
+    }
+    let (now, timeout) = (case.entries[end].stamp, case.site.limit(Limit::ConsumerTimeout));
+    since.is_some_and(|since| now.at - since.earliest >= timeout)
+}

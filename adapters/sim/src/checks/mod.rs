@@ -1,0 +1,156 @@
+//! unwedge's promises, one to a file, each judged against what really happened.
+//!
+//! A check is a necessary condition taken from the specification. None predicts what the
+//! supervisor will do. To add one, write a function of a [`Case`] and list it in [`EACH_PEER`].
+
+mod attention;
+mod bounds;
+mod cause;
+mod conduct;
+pub(crate) mod convergence;
+mod conviction;
+mod innocence;
+pub(crate) mod invariance;
+mod ladder;
+mod outcome;
+mod remains;
+mod signals;
+
+use std::fmt;
+
+use crate::fault::Fault;
+use crate::history::{Entry, Fact, Request, Stamp};
+use crate::machine::{Machine, Site, Weather};
+use crate::span::{MILLISECOND, duration};
+use crate::world::{Caller, World};
+
+/// The most that confirming a decision may add to it.
+const CONFIRMATION: u64 = 100 * MILLISECOND;
+
+type Check = fn(&Case<'_>) -> Result<(), Finding>;
+
+const EACH_PEER: &[(&str, Check)] = &[
+    ("bounds", bounds::check),
+    ("signals", signals::check),
+    ("innocence", innocence::check),
+    ("cause", cause::check),
+    ("attention", attention::check),
+    ("conviction", conviction::check),
+    ("ladder", ladder::check),
+    ("outcome", outcome::check),
+    ("remains", remains::check),
+];
+
+/// A promise that unwedge broke.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub(crate) check: &'static str,
+    pub(crate) message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.check, self.message)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+/// When something went wrong, and what.
+struct Finding(Stamp, String);
+
+/// Ends a check with a finding at `$stamp`, unless `$holds`.
+macro_rules! ensure {
+    ($holds:expr, $stamp:expr, $($message:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err($crate::checks::Finding($stamp, format!($($message)+)));
+        }
+    };
+}
+use ensure;
+
+/// All that is known of one peer.
+struct Case<'a> {
+    peer: usize,
+    /// Its history, oldest first.
+    entries: Vec<Entry>,
+    now: Stamp,
+    site: &'a Site,
+    caller: &'a Caller,
+    machine: &'a Machine,
+    weather: Weather,
+}
+
+pub(crate) fn check(world: &World) -> Result<(), Violation> {
+    let machine = &*world.machine();
+    for (peer, (site, caller)) in machine.sites.iter().zip(&world.callers).enumerate() {
+        let entries = machine.history.iter().filter(|it| it.peer == Some(peer)).copied().collect();
+        let (now, weather) = (machine.stamp(Some(peer)), world.weather);
+        let case = Case { peer, entries, now, site, caller, machine, weather };
+        for (name, check) in EACH_PEER {
+            check(&case).map_err(|Finding(stamp, what)| Violation {
+                check: name,
+                message: format!("peer {peer}, at {:?}: {what}", duration(stamp.at)),
+            })?;
+        }
+    }
+    Ok(())
+}
+
+impl Case<'_> {
+    /// The place in `entries` of the first fact that is `wanted`.
+    fn find(&self, wanted: impl Fn(Fact) -> bool) -> Option<usize> {
+        self.entries.iter().position(|entry| wanted(entry.fact))
+    }
+
+    /// When `fact` first happened, if it did before the entry at `end`.
+    fn before(&self, end: usize, fact: Fact) -> Option<Stamp> {
+        self.entries[..end].iter().find(|entry| entry.fact == fact).map(|entry| entry.stamp)
+    }
+
+    fn has(&self, fact: Fact) -> bool {
+        self.before(self.entries.len(), fact).is_some()
+    }
+
+    /// When something that is `wanted` first happened from the entry at `start` on, or else now.
+    fn until(&self, start: usize, wanted: impl Fn(Fact) -> bool) -> Stamp {
+        self.entries[start..].iter().find(|it| wanted(it.fact)).map_or(self.now, |it| it.stamp)
+    }
+
+    /// The last look before the entry at `end`.
+    fn last_look(&self, end: usize) -> Option<Stamp> {
+        self.entries[..end].iter().rfind(|entry| entry.fact == Fact::Look).map(|entry| entry.stamp)
+    }
+
+    /// The caller's requests to remove the peer, before the entry at `end`.
+    fn stop_requests(&self, end: usize) -> impl Iterator<Item = Request> {
+        self.entries[..end].iter().filter_map(|entry| match entry.fact {
+            Fact::Request(Request::Pause | Request::Resume | Request::Assign) => None,
+            Fact::Request(request) => Some(request),
+            _ => None,
+        })
+    }
+
+    fn loop_was_dropped(&self) -> bool {
+        self.has(Fact::Request(Request::DropLoop))
+    }
+
+    /// Whether a call about its tree failed, so that a member may have been missed.
+    fn calls_failed(&self) -> bool {
+        self.has(Fact::Fault(Fault::FailedSignal)) || self.has(Fact::Fault(Fault::FailedInspection))
+    }
+
+    /// Whether the supervisor was frozen in the turn of the entry at `place`, so that the tree
+    /// could change between any two of its calls.
+    fn frozen_at(&self, place: usize) -> bool {
+        let began = self.entries[place].stamp.earliest;
+        let frozen = |it: &Entry| it.fact == Fact::Fault(Fault::FrozenTurn) && it.stamp.at == began;
+        self.machine.history.iter().any(frozen)
+    }
+}
+
+/// Whether a fact is a step of the ladder or the outcome.
+fn is_action(fact: Fact) -> bool {
+    matches!(fact, Fact::Step(_) | Fact::Outcome(_))
+}

@@ -1,0 +1,39 @@
+//! Nothing is left behind but what the outcome names, or what the policy keeps.
+
+use unwedge_core::Step;
+
+use super::{Case, Finding, ensure};
+use crate::history::Fact;
+
+pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
+    let Some(place) = case.find(|fact| matches!(fact, Fact::Outcome(_))) else { return Ok(()) };
+    let now = case.entries[place].stamp;
+    let ours = || case.machine.table.processes.iter().filter(|it| it.peer == Some(case.peer));
+    for process in ours().filter(|process| process.is_our_child()) {
+        ensure!(!process.is_zombie(), now, "{} was left a zombie", process.pid);
+        let running = process.is_alive() && process.is_hook() && case.now.up > now.up;
+        ensure!(!running || case.calls_failed(), now, "its hook was left running");
+    }
+
+    let outcome = case.caller.outcome();
+    let named = outcome.as_ref().map(|outcome| outcome.survivors());
+    for pid in named.unwrap_or_default() {
+        ensure!(ours().any(|process| process.pid == *pid), now, "{pid} is named, and is not ours");
+    }
+    let stepped = case.find(|fact| matches!(fact, Fact::Step(_))).is_some();
+    if case.site.policy.keeps_leftovers() && !stepped {
+        return Ok(());
+    }
+    // A member that comes or goes between two calls, or behind one that failed, can be missed.
+    let disturbed = case.calls_failed()
+        || (0..=place)
+            .any(|place| super::is_action(case.entries[place].fact) && case.frozen_at(place));
+    let gave_up = case.has(Fact::Step(Step::GiveUp)) || case.loop_was_dropped();
+    for entry in &case.entries[place..] {
+        let Fact::Reachable(pid) = entry.fact else { continue };
+        let admitted =
+            gave_up && (!case.machine.system.sees || named.is_none_or(|it| it.contains(&pid)));
+        ensure!(admitted || disturbed, now, "{pid} lives on, and the outcome names {named:?}");
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! No signal follows a reap or reaches a stranger. Each belongs to its step, and each step's
+//! signal reaches the whole tree.
+
+use unwedge_core::Step;
+use unwedge_driver::Signal;
+
+use super::{Case, Finding, ensure, is_action};
+use crate::history::{Entry, Fact, Target};
+
+pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
+    let mut reached = None;
+    for (place, &Entry { stamp: now, fact, .. }) in case.entries.iter().enumerate() {
+        match fact {
+            Fact::Step(step) => {
+                reached = Some(step);
+                check_delivery(case, place, step)?;
+            }
+            Fact::Signal { target: Target::Hook, .. } => {}
+            Fact::Signal { pid, signal, target } => {
+                ensure!(target == Target::Member, now, "signal {signal} went to {pid}: {target:?}");
+                let expected = match Signal::from_number(signal) {
+                    Some(Signal::KILL | Signal::STOP) => reached >= Some(Step::Kill),
+                    Some(Signal::TERM) => reached == Some(Step::Terminate),
+                    Some(Signal::CONT) => matches!(reached, Some(Step::Dump | Step::Terminate)),
+                    _ => reached == Some(Step::Dump),
+                };
+                // The last sweep of a group catches a member that was born behind the scan.
+                let swept = signal == Signal::KILL.number() && case.frozen_at(place);
+                ensure!(
+                    expected || swept,
+                    now,
+                    "{pid} got signal {signal} at the step {reached:?}"
+                );
+            }
+            Fact::KillActionBegan => {
+                ensure!(reached >= Some(Step::Terminate), now, "its kill action ran too soon");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> {
+    if case.calls_failed() || case.frozen_at(place) {
+        return Ok(());
+    }
+    let during = || case.entries[place + 1..].iter().take_while(|entry| !is_action(entry.fact));
+    for entry in during() {
+        let Fact::Reachable(pid) = entry.fact else { continue };
+        let count = |signal: Signal| {
+            let sent = Fact::Signal { pid, signal: signal.number(), target: Target::Member };
+            during().filter(|entry| entry.fact == sent).count()
+        };
+        let delivered = match step {
+            Step::Terminate => count(Signal::TERM) == 1 && count(Signal::CONT) == 1,
+            _ => count(Signal::KILL) > 0,
+        };
+        ensure!(delivered, entry.stamp, "{step} did not reach {pid} as it should");
+    }
+    Ok(())
+}

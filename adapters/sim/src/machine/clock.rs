@@ -1,0 +1,90 @@
+//! Real time, what the supervisor's clock says, and when the supervisor is away.
+
+use unwedge_core::Time;
+
+use crate::history::Stamp;
+
+#[derive(Debug)]
+pub(crate) struct Clock {
+    pub stamp: Stamp,
+    pub away: bool,
+    /// Whether the supervisor has been frozen in this turn, and may be acting on an old reading.
+    pub frozen_in_turn: bool,
+    /// The sum of the backward steps.
+    pub skew: u64,
+    epoch: u64,
+    /// The real time at which the supervisor's clock is back where it once was.
+    behind_until: u64,
+}
+
+impl Clock {
+    pub fn new(epoch: u64) -> Self {
+        let stamp = Stamp::default();
+        Self { stamp, away: false, frozen_in_turn: false, skew: 0, epoch, behind_until: 0 }
+    }
+
+    /// What the supervisor's clock says.
+    pub fn read(&self) -> Time {
+        Time::from_nanos(self.epoch.saturating_add(self.stamp.at - self.skew))
+    }
+
+    /// Returns for how much of `span` the supervisor was present, and how much it could observe.
+    pub fn pass(&mut self, span: u64) -> (u64, u64) {
+        let present = if self.away { 0 } else { span };
+        let observed = present.saturating_sub(self.behind_until.saturating_sub(self.stamp.at));
+        self.stamp.up += span;
+        self.stamp.present += present;
+        self.stamp.observed += observed;
+        self.jump(span);
+        (present, observed)
+    }
+
+    pub fn leave(&mut self) {
+        self.stamp.absences_begun += u64::from(!self.away);
+        self.away = true;
+    }
+
+    pub fn come_back(&mut self) {
+        self.away = false;
+        self.stamp.absences_ended = self.stamp.absences_begun;
+    }
+
+    /// The whole machine stands still, and only the clock runs.
+    pub fn suspend(&mut self, span: u64) {
+        let was_away = self.away;
+        self.leave();
+        self.jump(span);
+        if !was_away {
+            self.come_back();
+        }
+    }
+
+    pub fn step_back(&mut self, span: u64) {
+        let span = span.min(self.stamp.at - self.skew);
+        self.skew += span;
+        self.behind_until = self.behind_until.max(self.stamp.at) + span;
+    }
+
+    pub fn freeze(&mut self) {
+        self.frozen_in_turn = true;
+        self.leave();
+    }
+
+    /// The absence is not over until the turn is.
+    pub fn thaw(&mut self) {
+        self.away = false;
+    }
+
+    pub fn end_turn(&mut self) {
+        self.frozen_in_turn = false;
+        self.stamp.earliest = self.stamp.at;
+        self.come_back();
+    }
+
+    fn jump(&mut self, span: u64) {
+        self.stamp.at = self.stamp.at.saturating_add(span);
+        if !self.frozen_in_turn {
+            self.stamp.earliest = self.stamp.at;
+        }
+    }
+}

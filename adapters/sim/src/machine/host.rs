@@ -1,0 +1,257 @@
+//! The machine, as the driver's loop sees it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+use std::time::Duration;
+use std::{fmt, io};
+
+use unwedge_core::{Command, Exit, Health, Limit, PeerId, Step, Time};
+use unwedge_driver::os::{Bell, Os, Pipe, Spawned, Spec, Terms, Tree, Wiring};
+use unwedge_driver::{Connection, Error};
+
+use super::Machine;
+use super::kernel::{Calls, Handle};
+use super::table::{Role, SUPERVISOR, State};
+use crate::fault::Fault;
+use crate::history::{Ended, Fact};
+use crate::script::act::KillAction;
+use crate::script::speech::Port;
+use crate::span::nanos;
+
+/// A shared handle to the machine. Nothing of the driver's may be dropped while it is locked.
+#[derive(Clone)]
+pub(crate) struct Host(Arc<Mutex<Machine>>);
+
+impl Host {
+    /// The program of a peer's on-stuck hook. Any other program is the peer itself. The first
+    /// argument of both is the peer's number.
+    pub const HOOK: &str = "hook";
+
+    pub fn new(machine: Machine) -> Self {
+        Self(Arc::new(Mutex::new(machine)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Machine> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts the far end of a connection.
+    pub fn connect(&self, peer: usize) -> Connection {
+        self.lock().start_peer(peer, Role::Remote, None);
+        let connection = Connection::from_pipe(self.open(peer, Some(Port::Channel)));
+        let action = self.lock().sites[peer].script.setup.kill_action;
+        match action {
+            Some(action) => connection.on_kill(self.clone().kill_remote(peer, action)),
+            None => connection,
+        }
+    }
+
+    async fn kill_remote(self, peer: usize, action: KillAction) -> io::Result<()> {
+        self.lock().record(peer, Fact::KillActionBegan);
+        let due = self.lock().clock.stamp.up.saturating_add(action.takes);
+        let mut timer_set = false;
+        std::future::poll_fn(|cx| {
+            let mut machine = self.lock();
+            if machine.clock.stamp.up >= due {
+                return Poll::Ready(());
+            }
+            if !std::mem::replace(&mut timer_set, true) {
+                machine.rings.push((due, cx.waker().clone()));
+            }
+            Poll::Pending
+        })
+        .await;
+        if !action.succeeds {
+            self.lock().fault(peer, Fault::FailedKillAction);
+            return Err(io::Error::other("the container could not be deleted"));
+        }
+        self.lock().record(peer, Fact::KillActionSucceeded);
+        Ok(())
+    }
+
+    fn open(&self, peer: usize, port: Option<Port>) -> Box<dyn Pipe> {
+        if let Some(port) = port {
+            self.lock().sites[peer].conduits[port as usize].open = true;
+        }
+        Box::new(End { host: self.clone(), peer, port })
+    }
+
+    fn enter(&self) -> MutexGuard<'_, Machine> {
+        let mut machine = self.lock();
+        machine.enter();
+        machine
+    }
+}
+
+impl Os for Host {
+    fn now(&self) -> Time {
+        self.enter().clock.read()
+    }
+
+    fn pause(&self, span: Duration) {
+        self.lock().elapse(nanos(span));
+    }
+
+    fn spawn(&self, spec: Spec) -> Result<Spawned, Error> {
+        let launch = &spec.launch;
+        let peer = launch.args.first().and_then(|number| number.to_str()?.parse::<usize>().ok());
+        let peer = peer.expect("the world names the peer in each command");
+        let mut machine = self.lock();
+        let place = match machine.sites[peer].script.setup.hook.clone() {
+            Some(hook) if launch.program == Self::HOOK => {
+                machine.table.start(Role::Hook, Some(peer), None, hook)
+            }
+            _ => machine.start_peer(peer, Role::Leader, launch.share_group.then_some(SUPERVISOR)),
+        };
+        let pid = machine.table.processes[place].pid;
+        drop(machine);
+
+        let (own_group, keep_leftovers) = (!launch.share_group, launch.keep_leftovers);
+        let terms = Terms { own_group, keep_leftovers, ..Terms::default() };
+        let tree = Tree::new(Calls { host: self.clone(), peer }, pid, Handle { pid, place }, terms);
+        let open = |wanted: bool, port| wanted.then(|| self.open(peer, port));
+        let piped = |number: usize| matches!(spec.stdio[number], Wiring::Pipe);
+        Ok(Spawned {
+            process: Box::new(tree),
+            stdio: [open(piped(0), None), open(piped(1), Some(Port::Stdout)), None],
+            channel: open(spec.control, Some(Port::Channel)),
+            notify: open(spec.notify, Some(Port::Notify)),
+        })
+    }
+
+    fn overhear(&self, id: PeerId, command: &Command) {
+        let mut machine = self.lock();
+        let peer = machine.identify(id);
+        machine.note_command(peer, *command);
+    }
+}
+
+impl Machine {
+    fn start_peer(&mut self, peer: usize, role: Role, group: Option<u32>) -> usize {
+        let program = self.sites[peer].script.acts.as_slice().into();
+        self.sites[peer].leader = self.table.start(role, Some(peer), group, program);
+        self.arrivals.push_back(peer);
+        self.sites[peer].leader
+    }
+
+    fn identify(&mut self, id: PeerId) -> usize {
+        if let Some((_, peer)) = self.ids.iter().find(|(known, _)| *known == id) {
+            return *peer;
+        }
+        let peer =
+            self.arrivals.pop_front().expect("the core speaks only of peers that were added");
+        self.ids.push((id, peer));
+        let site = &mut self.sites[peer];
+        site.deadline = self.clock.stamp.at.saturating_add(site.limit(Limit::Deadline));
+        self.record(peer, Fact::Added);
+        peer
+    }
+
+    fn note_command(&mut self, peer: usize, command: Command) {
+        match command {
+            Command::Look => self.record(peer, Fact::Look),
+            Command::Verdict(verdict) => {
+                let unread = self.sites[peer].unread_since();
+                if let (Health::Stuck, Some(since)) = (verdict.health, unread) {
+                    self.record(peer, Fact::Unread(since));
+                }
+                self.record(peer, Fact::Verdict(verdict.health, verdict.limit));
+            }
+            Command::Step(step) => {
+                self.record(peer, Fact::Step(step));
+                if matches!(step, Step::Terminate | Step::Kill) {
+                    self.note_reachable(peer, true);
+                }
+            }
+            Command::Outcome(unwedge_core::Outcome { cause, exit, last_step, ending, .. }) => {
+                self.record(peer, Fact::Outcome(Ended { cause, exit, last_step, ending }));
+                self.note_reachable(peer, false);
+            }
+            _ => {}
+        }
+    }
+
+    /// Lists the members that a supervisor with no keeper can be expected to find: the child, its
+    /// group, and whoever could be traced to the child at a step of the ladder.
+    fn note_reachable(&mut self, peer: usize, at_step: bool) {
+        let leader = self.sites[peer].leader;
+        let child = &self.table.processes[leader];
+        if child.role == Role::Remote {
+            return;
+        }
+        // Blind, it must reap the child, and can then trust the group's id only while it watches.
+        let doubtful = !self.system.sees
+            && child.state == State::Reaped
+            && self.clock.stamp.absences_begun > 0;
+        let group = Some(child.pid).filter(|_| !doubtful);
+        for place in self.table.members(peer).map(|(place, _)| place).collect::<Vec<_>>() {
+            let traced = at_step && self.system.sees && self.table.descends(place, leader);
+            let process = &mut self.table.processes[place];
+            process.traceable |= traced || place == leader;
+            let signalled = !(at_step && process.actor.signals.other_user);
+            if signalled && (process.traceable || Some(process.group) == group) {
+                let pid = process.pid;
+                self.record(peer, Fact::Reachable(pid));
+            }
+        }
+    }
+}
+
+/// The supervisor's end of one of a peer's ports, or with none of its stdin.
+#[derive(Debug)]
+struct End {
+    host: Host,
+    peer: usize,
+    port: Option<Port>,
+}
+
+impl Pipe for End {
+    fn attach(&mut self, bell: &Bell) -> io::Result<()> {
+        if let Some(port) = self.port {
+            self.host.lock().sites[self.peer].conduits[port as usize].bell =
+                Some(bell.waker().clone());
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.host.enter().read(self.peer, self.port.ok_or(io::ErrorKind::Unsupported)?, buffer)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.port {
+            Some(Port::Channel) => self.host.enter().write(self.peer, bytes),
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+
+    fn shutdown(&mut self) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn available(&mut self) -> Option<usize> {
+        Some(self.host.enter().sites[self.peer].conduits[self.port? as usize].unread())
+    }
+}
+
+impl Drop for End {
+    fn drop(&mut self) {
+        let (mut machine, peer) = (self.host.lock(), self.peer);
+        let leader = machine.sites[peer].leader;
+        let Some(port) = self.port else {
+            machine.sites[peer].inbound.cancel = true;
+            return machine.table.rouse(leader);
+        };
+        machine.close(peer, port);
+        let process = &machine.table.processes[leader];
+        if process.role == Role::Remote && process.is_alive() {
+            machine.exit(leader, Exit::Unknown);
+        }
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Host")
+    }
+}

@@ -1,0 +1,209 @@
+//! The process table, as the driver's real tracing and signalling see it.
+
+use std::sync::MutexGuard;
+use std::time::Duration;
+
+use unwedge_core::Time;
+use unwedge_driver::Signal;
+use unwedge_driver::os::{Bell, Fault as Refusal, Kernel, Roster, Standing, Stat, Usage};
+
+use super::table::{Process, SUPERVISOR, State};
+use super::{Host, Machine};
+use crate::fault::Fault;
+use crate::history::{Fact, Target};
+use crate::span::{duration, nanos};
+
+/// The calls that are made for one peer's tree.
+#[derive(Debug)]
+pub(super) struct Calls {
+    pub host: Host,
+    pub peer: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Handle {
+    pub pid: u32,
+    /// The process that it was opened on. Without pidfds, only the id counts.
+    pub place: usize,
+}
+
+impl Calls {
+    fn enter(&self) -> MutexGuard<'_, Machine> {
+        let mut machine = self.host.lock();
+        // With bare ids, a freeze between the last check and the signal is beyond any supervisor.
+        if machine.system.pidfds {
+            machine.enter();
+        }
+        machine
+    }
+
+    /// Enters a call that needs a descriptor, which there may not be.
+    fn attempt(&self, fault: Fault) -> Result<MutexGuard<'_, Machine>, Refusal> {
+        let mut machine = self.enter();
+        let failing = machine.weather.failing;
+        if machine.dice.percent(failing) {
+            machine.fault(self.peer, fault);
+            return Err(Refusal::Failed);
+        }
+        Ok(machine)
+    }
+}
+
+impl Machine {
+    fn resolve(&self, handle: &Handle) -> Option<usize> {
+        match self.system.pidfds {
+            true => {
+                Some(handle.place).filter(|&it| self.table.processes[it].state != State::Reaped)
+            }
+            false => self.table.find(handle.pid),
+        }
+    }
+
+    fn inspect(&self, pid: u32) -> Result<(usize, &Process), Refusal> {
+        let place = self.table.find(pid).ok_or(Refusal::Gone)?;
+        Ok((place, &self.table.processes[place]))
+    }
+
+    /// A signal has found nobody.
+    fn miss(&mut self, peer: usize, pid: u32, signal: i32, by_id: bool) -> Refusal {
+        if by_id && signal != 0 {
+            self.record(peer, Fact::Signal { pid, signal, target: Target::FreedId });
+        }
+        Refusal::Gone
+    }
+}
+
+impl Kernel for Calls {
+    type Handle = Handle;
+
+    fn now(&self) -> Time {
+        self.enter().clock.read()
+    }
+
+    fn sleep(&self, span: Duration) {
+        self.host.lock().elapse(nanos(span));
+    }
+
+    fn open(&self, pid: u32) -> Result<Handle, Refusal> {
+        self.enter().inspect(pid).map(|(place, _)| Handle { pid, place })
+    }
+
+    fn watch(&self, handle: &Handle, bell: &Bell) -> bool {
+        let mut machine = self.enter();
+        let pidfds = machine.system.pidfds;
+        match &mut machine.table.processes[handle.place] {
+            _ if !pidfds => {}
+            process if !process.is_alive() => bell.waker().wake_by_ref(),
+            process if process.watchers.iter().any(|it| it.will_wake(bell.waker())) => {}
+            process => process.watchers.push(bell.waker().clone()),
+        }
+        pidfds
+    }
+
+    fn kill(&self, handle: &Handle, signal: i32) -> Result<(), Refusal> {
+        let mut machine = self.attempt(Fault::FailedSignal)?;
+        let by_id = !machine.system.pidfds;
+        match machine.resolve(handle) {
+            Some(place) => machine.deliver(self.peer, place, signal),
+            None => Err(machine.miss(self.peer, handle.pid, signal, by_id)),
+        }
+    }
+
+    fn kill_group(&self, leader: &Handle, signal: i32) -> Result<(), Refusal> {
+        let mut machine = self.enter();
+        let by_id = !machine.system.pins_groups;
+        // A later group with the same id is another group, which a pidfd does not name.
+        let named = |process: &Process| by_id || process.peer == Some(self.peer);
+        let members = machine.table.current().filter(|(_, it)| it.group == leader.pid && named(it));
+        let members: Vec<_> = members.map(|(place, _)| place).collect();
+        let sent = members.into_iter().map(|place| machine.deliver(self.peer, place, signal));
+        sent.reduce(Result::or)
+            .unwrap_or_else(|| Err(machine.miss(self.peer, leader.pid, signal, by_id)))
+    }
+
+    fn pins_group(&self, _: &Handle) -> bool {
+        self.enter().system.pins_groups
+    }
+
+    fn peek(&self, child: &Handle) -> Standing {
+        let machine = self.enter();
+        let process = machine.resolve(child).map(|place| &machine.table.processes[place]);
+        match process.filter(|process| process.is_our_child()) {
+            None => Standing::Lost,
+            Some(Process { state: State::Zombie(exit), .. }) => Standing::Exited(*exit),
+            Some(process) if process.actor.stopped_until.is_some() => {
+                Standing::Stopped(Signal::STOP.number())
+            }
+            Some(_) => Standing::Running,
+        }
+    }
+
+    fn reap(&self, child: &Handle) {
+        let mut machine = self.enter();
+        if machine.table.processes[child.place].is_zombie() {
+            machine.reap(child.place);
+        }
+    }
+
+    fn abandon(&self, child: Handle) {
+        self.enter().table.processes[child.place].abandoned = true;
+        self.reap(&child);
+    }
+
+    fn sees(&self) -> bool {
+        self.host.lock().system.sees
+    }
+
+    fn stat(&self, pid: u32) -> Result<Stat, Refusal> {
+        let machine = self.attempt(Fault::FailedInspection)?;
+        let (place, process) = machine.inspect(pid)?;
+        let orphaned = if process.is_our_child() { SUPERVISOR } else { 1 };
+        Ok(Stat {
+            pid,
+            born: place as u64,
+            parent: process.parent.map_or(orphaned, |parent| machine.table.processes[parent].pid),
+            group: process.group,
+            state: if process.is_alive() { b'S' } else { b'Z' },
+            threads: 1,
+            cpu: duration(process.cpu),
+            reaped_cpu: duration(process.reaped_cpu),
+        })
+    }
+
+    fn children(&self, parent: &Stat) -> Result<Vec<u32>, Refusal> {
+        let machine = self.attempt(Fault::FailedInspection)?;
+        let (parent, _) = machine.inspect(parent.pid)?;
+        let children = machine.table.current().filter(|(_, it)| it.parent == Some(parent));
+        Ok(children.map(|(_, child)| child.pid).collect())
+    }
+
+    fn roster(&self, group: u32, since: Time) -> Roster {
+        let mut machine = self.enter();
+        let (now, lag) = (machine.clock.read().as_nanos(), machine.weather.scan_lag);
+        let mut stale_until = None;
+        match machine.table.scan {
+            Some((made, _)) if made < now && now < made + lag => {
+                if made < since.as_nanos() {
+                    stale_until = Some(Time::from_nanos(made + lag));
+                    machine.fault(self.peer, Fault::StaleScan);
+                }
+            }
+            _ => {
+                let scan = machine.table.current().map(|(_, it)| (it.group, it.pid)).collect();
+                machine.table.scan = Some((now, scan));
+            }
+        }
+        let scan = machine.table.scan.iter().flat_map(|(_, scan)| scan);
+        Roster { pids: scan.filter(|it| it.0 == group).map(|it| it.1).collect(), stale_until }
+    }
+
+    fn usage(&self, process: &Stat) -> Result<Usage, Refusal> {
+        let machine = self.attempt(Fault::FailedInspection)?;
+        let (_, process) = machine.inspect(process.pid)?;
+        Ok(Usage { cpu: duration(process.cpu), io: Some((0, 0)), threads: Vec::new() })
+    }
+
+    fn whereabouts(&self, _: &Stat) -> (String, Option<String>) {
+        ("simulated".into(), None)
+    }
+}

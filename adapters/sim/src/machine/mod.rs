@@ -1,0 +1,204 @@
+//! The simulated computer: a clock, a process table and pipes, with a record of all that happens.
+//!
+//! The driver reaches it through [`Host`]. It can move on in the middle of any of those calls,
+//! which is how a supervisor is frozen inside a turn.
+
+mod actor;
+mod clock;
+mod conduit;
+mod host;
+mod kernel;
+#[cfg(test)]
+mod pid_reuse;
+mod signals;
+mod site;
+mod table;
+mod weather;
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use unwedge_core::PeerId;
+
+use crate::dice::Dice;
+use crate::fault::Fault;
+use crate::history::{Entry, Fact, Load, Stamp};
+use crate::span::NEVER;
+use clock::Clock;
+pub(crate) use conduit::CAPACITY;
+pub(crate) use host::Host;
+pub(crate) use site::Site;
+use table::Table;
+pub(crate) use weather::{System, Weather};
+
+#[derive(Debug)]
+pub(crate) struct Machine {
+    pub clock: Clock,
+    pub system: System,
+    pub weather: Weather,
+    pub dice: Dice<'static>,
+    pub sites: Vec<Site>,
+    pub table: Table,
+    pub history: Vec<Entry>,
+    /// How many reads and writes have moved bytes.
+    pub traffic: u64,
+    /// The supervisor is to be frozen after this many more calls, for this long.
+    pub trap: Option<(u64, u64)>,
+    /// Bells that have yet to ring, and the uptimes at which they will.
+    rings: Vec<(u64, Waker)>,
+    /// Peers that have been handed to the loop, which takes them on in this order.
+    arrivals: VecDeque<usize>,
+    ids: Vec<(PeerId, usize)>,
+}
+
+impl Machine {
+    pub fn new(system: System, weather: Weather) -> Self {
+        Self {
+            clock: Clock::new(system.epoch),
+            system,
+            weather,
+            dice: Dice::Seed(weather.seed),
+            sites: Vec::new(),
+            table: Table::default(),
+            history: Vec::new(),
+            traffic: 0,
+            trap: None,
+            rings: Vec::new(),
+            arrivals: VecDeque::new(),
+            ids: Vec::new(),
+        }
+    }
+
+    /// The present, on the world's clocks and on those of `peer`.
+    pub fn stamp(&self, peer: Option<usize>) -> Stamp {
+        match peer.map(|peer| &self.sites[peer]) {
+            Some(site) => Stamp { unpaused: site.unpaused, own: site.own, ..self.clock.stamp },
+            None => self.clock.stamp,
+        }
+    }
+
+    pub fn record(&mut self, peer: impl Into<Option<usize>>, fact: Fact) {
+        let peer = peer.into();
+        let stamp = self.stamp(peer);
+        // A flood is one fact.
+        let repeated =
+            |last: &Entry| (last.peer, last.fact, last.stamp.at) == (peer, fact, stamp.at);
+        let floods = matches!(fact, Fact::Heard(_) | Fact::Fault(_));
+        if !(floods && self.history.last().is_some_and(repeated)) {
+            self.history.push(Entry { stamp, peer, fact });
+        }
+    }
+
+    pub fn fault(&mut self, peer: impl Into<Option<usize>>, fault: Fault) {
+        self.record(peer, Fact::Fault(fault));
+    }
+
+    /// Records a fault that goes on all the time, the first time that it strikes a peer.
+    fn chronic(&mut self, peer: usize, fault: Fault) {
+        if !self.sites[peer].suffered.contains(&fault) {
+            self.sites[peer].suffered.push(fault);
+            self.fault(peer, fault);
+        }
+    }
+
+    /// Does all that is due at this instant.
+    pub fn settle(&mut self) {
+        let up = self.clock.stamp.up;
+        while let Some(process) = self.table.first_due(up) {
+            self.run(process);
+        }
+        self.rings.extract_if(.., |(due, _)| *due <= up).for_each(|(_, bell)| bell.wake());
+        for peer in 0..self.sites.len() {
+            if self.sites[peer].deadline <= self.clock.stamp.at {
+                self.sites[peer].deadline = NEVER;
+                self.record(peer, Fact::DeadlinePassed);
+            }
+        }
+    }
+
+    /// Moves on to the real time `until`, or to the first thing that is due before it.
+    pub fn step(&mut self, until: u64) {
+        let (at, up) = (self.clock.stamp.at, self.clock.stamp.up);
+        let ring = self.rings.iter().map(|(due, _)| *due).min().unwrap_or(NEVER);
+        let deadline = self.sites.iter().map(|site| site.deadline).min().unwrap_or(NEVER);
+        let span = (ring.min(self.table.next_due()).saturating_sub(up))
+            .min(until.min(deadline).saturating_sub(at));
+        if span > 0 {
+            self.pass(span);
+        }
+        self.settle();
+    }
+
+    /// Lets `span` go by in the middle of a call from the driver.
+    fn elapse(&mut self, span: u64) {
+        let until = self.clock.stamp.at.saturating_add(span);
+        while self.clock.stamp.at < until {
+            self.step(until);
+        }
+    }
+
+    fn pass(&mut self, span: u64) {
+        (0..self.sites.len()).for_each(|peer| self.note_conditions(peer));
+        let (present, observed) = self.clock.pass(span);
+        for site in self.sites.iter_mut().filter(|site| !site.paused) {
+            site.unpaused += present;
+            site.own += if site.backlog { 0 } else { observed };
+        }
+        self.table.spend(span);
+    }
+
+    /// Records what will be true of a peer while time passes, where that has changed.
+    fn note_conditions(&mut self, peer: usize) {
+        let seen = self.system.sees && self.sites[peer].script.form.is_process();
+        let load = match self.table.load(peer) {
+            Load::Plain if !seen => Load::Hidden,
+            load => load,
+        };
+        if std::mem::replace(&mut self.sites[peer].load, load) != load {
+            self.record(peer, Fact::Load(load));
+        }
+        self.note_backlog(peer, self.sites[peer].unread_since().is_some());
+    }
+
+    fn note_backlog(&mut self, peer: usize, backlog: bool) {
+        if std::mem::replace(&mut self.sites[peer].backlog, backlog) != backlog {
+            self.record(peer, Fact::Backlog(backlog));
+        }
+    }
+
+    /// Rings a bell once `lag` has passed.
+    fn ring(&mut self, peer: usize, bell: Waker, lag: u64) {
+        if lag == 0 {
+            return bell.wake();
+        }
+        self.chronic(peer, Fault::StaleReadiness);
+        self.rings.push((self.clock.stamp.up.saturating_add(lag), bell));
+    }
+
+    /// Rings every bell of every pipe, for no reason.
+    pub fn ring_all(&mut self) {
+        self.sites.iter().flat_map(Site::bells).for_each(Waker::wake_by_ref);
+    }
+
+    /// Lets go of the bells. Each holds the loop's state, which holds this machine.
+    pub fn shut_down(&mut self) {
+        self.rings.clear();
+        self.table.processes.iter_mut().for_each(|process| process.watchers.clear());
+    }
+
+    /// Marks the start of a call from the driver, at which the supervisor may be frozen.
+    fn enter(&mut self) {
+        match &mut self.trap {
+            Some((calls @ 1.., _)) => *calls -= 1,
+            Some((_, span)) if !self.clock.frozen_in_turn => {
+                let span = *span;
+                self.trap = None;
+                self.fault(None, Fault::FrozenTurn);
+                self.clock.freeze();
+                self.elapse(span);
+                self.clock.thaw();
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Ids that pass to strangers between the steps of the ladder, on each kind of system.
+
+use std::time::Duration;
+
+use super::{System, Weather};
+use crate::fault::Fault;
+use crate::history::{Fact, Target};
+use crate::{Policy, Script, Step, World};
+
+#[test]
+fn t11_no_stranger_is_signalled_when_ids_are_reused_between_steps() {
+    for system in [System::LINUX, System::LINUX_5, System::LINUX_4, System::POSIX] {
+        let mut world = World::on(system, Weather::default(), Policy::default());
+        // All but one die of Terminate, so Kill is sent after their ids have passed on.
+        let script = Script::command().fork(|child| child).fork(|child| child.escape());
+        let peer = world.add(script.fork(Script::ignore_terminate));
+        world.run_for(Duration::from_secs(1));
+        world.stop(peer);
+        world.run_for(Duration::from_secs(60));
+
+        assert_eq!(world.steps(peer), [Step::Terminate, Step::Kill]);
+        let facts: Vec<_> = world.machine().history.iter().map(|entry| entry.fact).collect();
+        let position = |wanted| facts.iter().position(|fact| *fact == wanted).unwrap();
+        assert!(position(Fact::Fault(Fault::PidReuse)) < position(Fact::Step(Step::Kill)));
+        for fact in &facts {
+            if let Fact::Signal { target, .. } = fact {
+                assert_eq!(*target, Target::Member, "on {system:?}");
+            }
+        }
+        world.check().unwrap();
+    }
+}

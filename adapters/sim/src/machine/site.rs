@@ -1,0 +1,77 @@
+//! All that the machine holds for one peer.
+
+use std::task::Waker;
+
+use unwedge_core::wire::Channel;
+use unwedge_core::{Limit, Policy};
+
+use super::conduit::Conduit;
+use crate::Script;
+use crate::fault::Fault;
+use crate::history::Load;
+use crate::span::{NEVER, nanos};
+
+#[derive(Debug)]
+pub(crate) struct Site {
+    pub script: Script,
+    pub policy: Policy,
+    /// Its own process, by its place in the table.
+    pub leader: usize,
+    pub paused: bool,
+    /// How many bytes it has put into its stdout.
+    pub output: u64,
+    /// One for each [`Port`](crate::script::speech::Port).
+    pub(super) conduits: [Conduit; 3],
+    pub(super) inbound: Inbound,
+    /// The real time of its deadline, until that has passed.
+    pub(super) deadline: u64,
+    pub(super) unpaused: u64,
+    pub(super) own: u64,
+    pub(super) load: Load,
+    pub(super) backlog: bool,
+    pub(super) suffered: Vec<Fault>,
+}
+
+/// What the supervisor has sent, and the peer has not yet read.
+#[derive(Debug, Default)]
+pub(super) struct Inbound {
+    pub decoder: Channel,
+    pub bytes: usize,
+    /// Whether a write was refused, so that the bell is to ring when there is room.
+    pub blocked: bool,
+    pub ping: Option<u32>,
+    pub cancel: bool,
+    pub messages: usize,
+}
+
+impl Site {
+    pub fn new(script: Script, policy: Policy) -> Self {
+        Self {
+            script,
+            policy,
+            leader: 0,
+            paused: false,
+            output: 0,
+            conduits: Default::default(),
+            inbound: Inbound::default(),
+            deadline: NEVER,
+            unpaused: 0,
+            own: 0,
+            load: Load::None,
+            backlog: false,
+            suffered: Vec::new(),
+        }
+    }
+
+    pub fn limit(&self, limit: Limit) -> u64 {
+        self.policy.limit(limit, self.script.form.kind()).map_or(NEVER, nanos)
+    }
+
+    pub(super) fn unread_since(&self) -> Option<u64> {
+        self.conduits.iter().filter_map(Conduit::unread_since).min()
+    }
+
+    pub(super) fn bells(&self) -> impl Iterator<Item = &Waker> {
+        self.conduits.iter().filter_map(|conduit| conduit.bell.as_ref())
+    }
+}

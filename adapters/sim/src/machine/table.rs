@@ -1,0 +1,260 @@
+//! The process table. A stranger takes each of our ids the moment that it is free.
+
+use std::task::Waker;
+
+use unwedge_core::Exit;
+
+use super::Machine;
+use super::actor::Actor;
+use crate::fault::Fault;
+use crate::history::{Fact, Load};
+use crate::script::act::{Act, Program};
+use crate::script::speech::Port;
+use crate::span::{NEVER, SECOND};
+
+/// The supervisor's own id and process group.
+pub(super) const SUPERVISOR: u32 = 2;
+/// Ids come round faster here than anywhere, but a second process, after the stranger, does not
+/// get one sooner than this. Without pidfds or /proc, no supervisor could tell that it had.
+const STRANGER_STAYS: u64 = 2 * SECOND;
+
+#[derive(Debug, Default)]
+pub(crate) struct Table {
+    /// Every process that there has been. Its place here is its time of birth.
+    pub processes: Vec<Process>,
+    /// The places of those that have not been reaped.
+    current: Vec<usize>,
+    /// The supervisor's last scan: when it was made by its clock, and each process's group and id.
+    pub(super) scan: Option<(u64, Vec<(u32, u32)>)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Process {
+    pub pid: u32,
+    pub role: Role,
+    pub state: State,
+    /// Whether the supervisor has left it to be reaped whenever it exits.
+    pub abandoned: bool,
+    /// The peer whose tree or hook it is.
+    pub peer: Option<usize>,
+    pub(super) group: u32,
+    pub(super) parent: Option<usize>,
+    /// Whether the supervisor has had a fair chance to find it.
+    pub(super) traceable: bool,
+    pub(super) cpu: u64,
+    pub(super) reaped_cpu: u64,
+    pub(super) watchers: Vec<Waker>,
+    pub(super) actor: Actor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Leader,
+    Descendant,
+    Hook,
+    /// The far end of a connection, which is on another machine.
+    Remote,
+    Stranger,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    Alive,
+    Zombie(Exit),
+    Reaped,
+}
+
+impl Process {
+    pub fn is_our_child(&self) -> bool {
+        matches!(self.role, Role::Leader | Role::Hook)
+    }
+
+    pub fn is_hook(&self) -> bool {
+        self.role == Role::Hook
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.state == State::Alive
+    }
+
+    pub fn is_zombie(&self) -> bool {
+        matches!(self.state, State::Zombie(_))
+    }
+
+    fn is_live_member(&self, peer: usize) -> bool {
+        self.peer == Some(peer) && !self.is_hook() && self.is_alive()
+    }
+}
+
+impl Table {
+    /// Starts a process, in a group of its own unless it is given one. Returns its place.
+    pub(super) fn start(
+        &mut self,
+        role: Role,
+        peer: Option<usize>,
+        group: Option<u32>,
+        program: Program,
+    ) -> usize {
+        let place = self.processes.len();
+        let pid = 100 + place as u32;
+        self.processes.push(Process {
+            pid,
+            role,
+            state: State::Alive,
+            abandoned: false,
+            peer,
+            group: group.unwrap_or(pid),
+            parent: None,
+            traceable: false,
+            cpu: 0,
+            reaped_cpu: 0,
+            watchers: Vec::new(),
+            actor: Actor::new(program),
+        });
+        self.current.push(place);
+        place
+    }
+
+    /// The processes that have not been reaped, with their places.
+    pub(super) fn current(&self) -> impl Iterator<Item = (usize, &Process)> {
+        self.current.iter().map(|&place| (place, &self.processes[place]))
+    }
+
+    /// The live processes of a peer's tree, with their places.
+    pub fn members(&self, peer: usize) -> impl Iterator<Item = (usize, &Process)> {
+        self.current().filter(move |(_, process)| process.is_live_member(peer))
+    }
+
+    /// The place of the process that has this id now.
+    pub(super) fn find(&self, pid: u32) -> Option<usize> {
+        self.current().find(|(_, process)| process.pid == pid).map(|(place, _)| place)
+    }
+
+    /// Whether a process descends from `ancestor` through parents that are all alive.
+    pub(super) fn descends(&self, place: usize, ancestor: usize) -> bool {
+        std::iter::successors(Some(place), |&place| self.processes[place].parent)
+            .any(|place| place == ancestor)
+    }
+
+    pub(super) fn next_due(&self) -> u64 {
+        self.current().map(|(_, process)| process.actor.due).min().unwrap_or(NEVER)
+    }
+
+    pub(super) fn first_due(&self, up: u64) -> Option<usize> {
+        let due = |process: &Process| process.actor.due <= up && process.actor.due != NEVER;
+        self.current().find(|(_, process)| due(process)).map(|(place, _)| place)
+    }
+
+    pub(super) fn rouse(&mut self, place: usize) {
+        if self.processes[place].is_alive() {
+            self.processes[place].actor.due = 0;
+        }
+    }
+
+    pub(super) fn rouse_writers(&mut self, peer: usize, port: Port) {
+        for &place in &self.current {
+            let process = &mut self.processes[place];
+            if process.is_live_member(peer) && process.actor.is_writing(port) {
+                process.actor.due = 0;
+            }
+        }
+    }
+
+    pub(super) fn load(&self, peer: usize) -> Load {
+        let is_leader = |place: usize| self.processes[place].role == Role::Leader;
+        let load = |(place, process): (usize, &Process)| match process.actor.load() {
+            Load::Plain if !is_leader(place) && !process.parent.is_some_and(is_leader) => {
+                Load::Hidden
+            }
+            load => load,
+        };
+        self.members(peer).map(load).max().unwrap_or_default()
+    }
+
+    pub(super) fn spend(&mut self, span: u64) {
+        for &place in &self.current {
+            let process = &mut self.processes[place];
+            process.cpu += match process.actor.load() {
+                Load::None => 0,
+                Load::Faint => span / 1000 * 3,
+                Load::Hidden | Load::Plain => span,
+            };
+        }
+    }
+}
+
+impl Machine {
+    pub(super) fn exit(&mut self, place: usize, exit: Exit) {
+        let process = &mut self.table.processes[place];
+        (process.state, process.actor) = (State::Zombie(exit), Actor::ended());
+        let (role, peer, abandoned) = (process.role, process.peer, process.abandoned);
+        let watchers = std::mem::take(&mut process.watchers);
+        for &other in &self.table.current {
+            self.table.processes[other].parent.take_if(|parent| *parent == place);
+        }
+        if let Some(peer) = peer {
+            watchers.into_iter().for_each(|bell| self.ring(peer, bell, self.weather.exit_lag));
+            if role != Role::Hook {
+                self.close_descriptors(peer, role, exit);
+            }
+        }
+        let stolen = role == Role::Leader && self.system.steals_statuses;
+        if stolen {
+            self.fault(peer, Fault::StolenStatus);
+        }
+        if stolen || abandoned || !self.table.processes[place].is_our_child() {
+            self.reap(place);
+        }
+    }
+
+    fn close_descriptors(&mut self, peer: usize, role: Role, exit: Exit) {
+        let last = self.table.members(peer).next().is_none();
+        let site = &self.sites[peer];
+        let (leaks, channel) =
+            (site.script.setup.leaks_channel, &site.conduits[Port::Channel as usize]);
+        let order = match role == Role::Leader && channel.open {
+            true if channel.hung_up => Some(Fault::EofBeforeExit),
+            true if leaks && !last => Some(Fault::ExitBeforeEof),
+            true if channel.unread() > 0 => Some(Fault::ExitBeforeLastFrame),
+            _ => None,
+        };
+        order.into_iter().for_each(|order| self.fault(peer, order));
+        if role == Role::Leader {
+            self.record(peer, Fact::Exited(exit));
+        }
+        if last || (role == Role::Leader && !leaks) {
+            self.hang_up(peer, Port::Channel);
+        }
+        if last && role != Role::Remote {
+            self.hang_up(peer, Port::Stdout);
+            self.record(peer, Fact::TreeGone);
+        }
+    }
+
+    pub(super) fn reap(&mut self, place: usize) {
+        self.table.current.retain(|&other| other != place);
+        let process = &mut self.table.processes[place];
+        process.state = State::Reaped;
+        let (used, ids) = (process.cpu + process.reaped_cpu, [process.pid, process.group]);
+        let (role, peer) = (process.role, process.peer);
+        if let Some(parent) = process.parent {
+            self.table.processes[parent].reaped_cpu += used;
+        }
+        if !matches!(role, Role::Stranger | Role::Remote) {
+            ids.into_iter().for_each(|id| self.reuse(peer, id));
+        }
+    }
+
+    /// Gives an id, if it is free, to a stranger that founds a group, forks and later exits.
+    pub(super) fn reuse(&mut self, peer: Option<usize>, id: u32) {
+        let taken = self.table.current().any(|(_, it)| it.pid == id || it.group == id);
+        if id != SUPERVISOR && !taken {
+            let stays = |span| Program::from([Act::Sleep(span), Act::Exit(0)]);
+            let stranger = self.table.start(Role::Stranger, None, Some(id), stays(STRANGER_STAYS));
+            self.table.processes[stranger].pid = id;
+            let child = self.table.start(Role::Stranger, None, Some(id), stays(60 * SECOND));
+            self.table.processes[child].parent = Some(stranger);
+            self.fault(peer, Fault::PidReuse);
+        }
+    }
+}

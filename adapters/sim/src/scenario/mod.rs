@@ -1,0 +1,299 @@
+//! Whole scenarios: drawn from dice, and then played in a [`World`].
+//!
+//! A scenario has a faulty phase, a healed one, and a last drain by which everything must end.
+
+mod cast;
+mod policy;
+mod tempo;
+
+use std::fmt;
+
+use unwedge_core::Limit;
+
+use crate::dice::Dice;
+use crate::fault::Fault;
+use crate::history::Request;
+use crate::machine::{System, Weather};
+use crate::span::{MILLISECOND, SECOND, duration};
+use crate::{Consumer, Peer, Policy, Script, World};
+use tempo::Tempo;
+
+/// The lengths of the phases, in the scenario's units of time. Most limits are one to eight.
+const FAULTY: u64 = 24;
+const HEALED: u64 = 12;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scenario {
+    pub variation: Variation,
+    system: System,
+    weather: Weather,
+    unit: u64,
+    /// In the order in which they are added.
+    cast: Vec<Part>,
+    /// In the order of their times.
+    plot: Vec<(u64, Move)>,
+    last_drain: u64,
+}
+
+#[derive(Clone, Debug)]
+struct Part {
+    script: Script,
+    policy: Policy,
+    extreme: bool,
+}
+
+/// A change to a scenario that must change nothing in how it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Variation {
+    None,
+    Chunk(usize),
+    Epoch(u64),
+    /// The first peer has the supervisor to itself.
+    Alone,
+}
+
+/// Something that the caller or the machine does.
+#[derive(Clone, Copy, Debug)]
+enum Move {
+    Add(usize),
+    Request(usize, Request),
+    Consume(usize, Consumer),
+    /// Sends a peer this many large messages.
+    Send(usize, usize),
+    Drain(u64),
+    DropLoop,
+    Stall(u64),
+    Suspend(u64),
+    /// Freezes the supervisor inside a turn, after this many more calls, for this long.
+    Freeze(u64, u64),
+    StepBack(u64),
+}
+
+const CHUNKS: [usize; 5] = [usize::MAX, usize::MAX, 1, 5, 4096];
+const EPOCHS: [u64; 4] = [0, 1_000_003, (1 << 42) - 7, u64::MAX - 1_000_000 * SECOND];
+
+impl Scenario {
+    pub fn draw(dice: &mut Dice<'_>) -> Self {
+        let unit = dice.pick(&[1000, 4, 40, 200, 200, 2000]) * MILLISECOND;
+        let stormy = dice.percent(65);
+        let mut scenario = Self {
+            variation: Variation::None,
+            system: draw_system(dice),
+            weather: if stormy { draw_weather(dice, unit) } else { Weather::default() },
+            unit,
+            cast: Vec::new(),
+            plot: Vec::new(),
+            last_drain: dice.below(5) * unit,
+        };
+        let mut added = 0;
+        for peer in 0..dice.pick(&[1, 1, 2, 2, 3]) {
+            let form = cast::form(dice);
+            let (policy, extreme) = policy::draw(dice, unit);
+            let tempo = Tempo::new(unit, &policy, form);
+            let script = cast::script(dice, form, &tempo, &policy);
+            scenario.cast.push(Part { script, policy, extreme });
+            scenario.plot.push((added, Move::Add(peer)));
+            scenario.draw_requests(dice, peer, added, &tempo);
+            if stormy {
+                scenario.draw_absences(dice, added, &tempo);
+            }
+            added += dice.below(4) * unit;
+        }
+        let end = added + dice.below(12) * unit;
+        let ending = dice.maybe(12, |dice| match dice.below(3) {
+            0 => Move::DropLoop,
+            _ => Move::Drain(dice.below(9) * unit / 2),
+        });
+        scenario.plot.extend(ending.map(|ending| (end, ending)));
+        scenario.plot.sort_by_key(|(time, _)| *time);
+        if !stormy && !matches!(ending, Some(Move::DropLoop)) {
+            scenario.variation = scenario.draw_variation(dice);
+        }
+        scenario
+    }
+
+    fn draw_requests(&mut self, dice: &mut Dice<'_>, peer: usize, mut time: u64, tempo: &Tempo) {
+        for _ in 0..dice.pick(&[0, 0, 1, 1, 2, 3, 5]) {
+            let consume = |consumer| Move::Consume(peer, consumer);
+            let request = |request| Move::Request(peer, request);
+            let next = match dice.below(16) {
+                0 | 1 => request(Request::Assign),
+                2 | 3 => request(Request::Stop),
+                4 => request(dice.pick(&[Request::Kill, Request::Release, Request::Release])),
+                5..=7 => request(Request::Pause),
+                8 => request(Request::Resume),
+                9 => Move::Send(peer, dice.pick(&[1, 3, 40])),
+                10 | 11 => consume(Consumer::Slow(duration(tempo.span(dice).max(self.unit / 4)))),
+                12 | 13 => consume(Consumer::Stalled),
+                _ => consume(dice.pick(&[Consumer::Prompt, Consumer::OutcomeOnly])),
+            };
+            time += if dice.percent(70) { tempo.span(dice) } else { 0 };
+            self.plot.push((time, next));
+            if matches!(next, Move::Request(_, Request::Pause)) && dice.percent(70) {
+                self.plot.push((time + tempo.span(dice), request(Request::Resume)));
+            }
+        }
+    }
+
+    fn draw_absences(&mut self, dice: &mut Dice<'_>, mut time: u64, tempo: &Tempo) {
+        for _ in 0..dice.below(4) {
+            time += tempo.span(dice);
+            let span = tempo.span(dice) * dice.pick(&[1, 1, 3]);
+            let absence = match dice.below(7) {
+                0 | 1 => Move::Stall(span),
+                2 | 3 => Move::Suspend(span),
+                4 | 5 => Move::Freeze(dice.below(64), dice.pick(&[span, span, 1])),
+                _ => Move::StepBack(span),
+            };
+            self.plot.push((time, absence));
+        }
+    }
+
+    /// How an absence is reckoned depends on when the loop last woke, and so on the other peers and
+    /// the epoch. That is why only scenarios with no absences are varied.
+    fn draw_variation(&self, dice: &mut Dice<'_>) -> Variation {
+        // A consumer that takes one event at a time is slower when reads are smaller.
+        let prompt = !self.plot.iter().any(|(_, it)| matches!(it, Move::Consume(..)));
+        match dice.below(3) {
+            0 if self.cast.len() > 1 => Variation::Alone,
+            0 | 1 if prompt => Variation::Chunk(if self.system.chunk == 1 { 7 } else { 1 }),
+            _ => Variation::Epoch(self.system.epoch ^ 0x1234_5678_9abc),
+        }
+    }
+
+    pub fn varied(&self) -> Self {
+        let mut twin = self.clone();
+        match self.variation {
+            Variation::None => {}
+            Variation::Chunk(chunk) => twin.system.chunk = chunk,
+            Variation::Epoch(epoch) => twin.system.epoch = epoch,
+            Variation::Alone => twin.plot.retain(|(_, it)| it.peer().is_none_or(|peer| peer == 0)),
+        }
+        twin
+    }
+
+    pub fn stage(&self) -> World {
+        World::on(self.system, self.weather, Policy::default())
+    }
+
+    pub fn play(&self) -> World {
+        let mut world = self.stage();
+        self.play_in(&mut world);
+        world
+    }
+
+    pub fn play_in(&self, world: &mut World) {
+        let healing = FAULTY * self.unit;
+        let mut latest = None;
+        for &(time, next) in self.plot.iter().filter(|(time, _)| *time < healing) {
+            // Moves at one time reach the loop together.
+            if latest.replace(time) != Some(time) {
+                world.run_until(time);
+            }
+            self.make(next, world);
+        }
+        world.run_until(healing);
+        heal(world);
+        world.run_for(duration(HEALED * self.unit));
+        world.drain(duration(self.last_drain));
+        world.drop_supervisor();
+
+        let kill_wait = world.machine().sites.iter().map(|site| site.limit(Limit::KillWait)).max();
+        // The last absence, or the clock's last step back, may not be over yet.
+        let spent = self.plot.iter().map(|(_, it)| it.absence()).sum::<u64>() + self.weather.late.1;
+        world.run_for(duration(spent + self.last_drain + kill_wait.unwrap_or(0) + SECOND));
+    }
+
+    fn make(&self, next: Move, world: &mut World) {
+        match next {
+            Move::Add(peer) => {
+                let Part { script, policy, extreme } = self.cast[peer].clone();
+                world.add_with(script, policy);
+                if extreme {
+                    world.machine().fault(peer, Fault::ExtremeSetting);
+                }
+            }
+            Move::Request(peer, request) => world.request(Peer(peer), request),
+            Move::Consume(peer, consumer) => world.set_consumer(Peer(peer), consumer),
+            Move::Send(peer, count) => world.callers[peer].send(20_000, count),
+            Move::Drain(within) => world.drain(duration(within)),
+            Move::DropLoop => world.drop_loop(),
+            Move::Stall(span) => world.begin_stall(span),
+            Move::Suspend(span) => world.suspend(duration(span)),
+            Move::Freeze(calls, span) => world.machine().trap = Some((calls, span)),
+            Move::StepBack(span) => {
+                let mut machine = world.machine();
+                machine.fault(None, Fault::ClockStepBack);
+                machine.clock.step_back(span);
+            }
+        }
+    }
+}
+
+impl Move {
+    fn peer(self) -> Option<usize> {
+        match self {
+            Self::Add(peer)
+            | Self::Request(peer, _)
+            | Self::Consume(peer, _)
+            | Self::Send(peer, _) => Some(peer),
+            _ => None,
+        }
+    }
+
+    fn absence(self) -> u64 {
+        match self {
+            Self::Stall(span) | Self::StepBack(span) => span,
+            _ => 0,
+        }
+    }
+}
+
+fn heal(world: &mut World) {
+    let mut machine = world.machine();
+    (machine.weather, machine.trap) = (Weather::default(), None);
+    drop(machine);
+    for peer in (0..world.callers.len()).map(Peer) {
+        world.resume(peer);
+        world.set_consumer(peer, Consumer::Prompt);
+    }
+}
+
+fn draw_system(dice: &mut Dice<'_>) -> System {
+    use System as S;
+    let system = dice.pick(&[S::LINUX, S::LINUX, S::LINUX_5, S::LINUX_5, S::LINUX_4, S::POSIX]);
+    System {
+        epoch: dice.pick(&EPOCHS),
+        chunk: dice.pick(&CHUNKS),
+        // Where a group is signalled by its bare id, only our own zombie makes that safe.
+        steals_statuses: system.pins_groups && dice.percent(10),
+        ..system
+    }
+}
+
+fn draw_weather(dice: &mut Dice<'_>, unit: u64) -> Weather {
+    let lag = |dice: &mut Dice<'_>, chance| {
+        dice.maybe(chance, |dice| dice.pick(&[MILLISECOND, unit / 8, unit, 3 * unit])).unwrap_or(0)
+    };
+    Weather {
+        seed: dice.below(1 << 16),
+        pipe_lag: lag(dice, 30),
+        exit_lag: lag(dice, 25),
+        scan_lag: dice.maybe(20, |dice| dice.pick(&[5, 50, 200]) * MILLISECOND).unwrap_or(0),
+        late: (dice.pick(&[0, 0, 0, 0, 3, 30, 100]), dice.pick(&[unit / 50, unit / 2, 4 * unit])),
+        spurious: dice.pick(&[0, 0, 0, 5, 25]),
+        failing: dice.pick(&[0, 0, 0, 0, 0, 3, 30]),
+    }
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:?}\n{:?}\nvariation: {:?}", self.system, self.weather, self.variation)?;
+        for (peer, Part { script, policy, .. }) in self.cast.iter().enumerate() {
+            writeln!(f, "peer {peer}: {:?}, {:?}", script.form, script.setup)?;
+            writeln!(f, "    {:?}", policy.to_builder())?;
+            script.acts.iter().try_for_each(|act| writeln!(f, "    {act:?}"))?;
+        }
+        self.plot.iter().try_for_each(|(time, it)| writeln!(f, "at {:?}: {it:?}", duration(*time)))
+    }
+}

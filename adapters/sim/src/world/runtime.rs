@@ -1,0 +1,173 @@
+//! The executor: it turns the loop when that is woken or its timer fires, and runs its tasks.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+use std::task::Context;
+
+use unwedge_driver::os::{Loop, Next};
+use unwedge_driver::runtime::Task;
+use unwedge_driver::{Builder, Supervisor};
+
+use super::Caller;
+use super::flag::Flag;
+use crate::fault::Fault;
+use crate::history::Fact;
+use crate::machine::{Host, Machine};
+use crate::span::{MILLISECOND, NEVER, nanos};
+
+/// The longest frame that the supervisor accepts. It is small, so that buffers have a tight bound.
+pub(crate) const MAX_FRAME: u32 = 64 * 1024;
+/// How many turns within a millisecond, with no byte moved, are a spin. No timer is finer than
+/// that, and a whole ladder with no graces takes about ten turns.
+const SPIN: usize = 64;
+
+pub(super) struct Runtime {
+    pub supervisor: Option<Supervisor<()>>,
+    engine: Option<Loop>,
+    woken: Flag,
+    /// The real time at which the loop's timer fires.
+    timer: u64,
+    /// The real time at which the supervisor is back, while it is away.
+    back_at: u64,
+    /// Whether the wake-up that is now due has had its chance to be late.
+    delayed: bool,
+    spawned: Receiver<Task>,
+    tasks: Vec<(Task, Flag)>,
+    /// Since when, and for how many turns, no byte has moved.
+    fruitless: (u64, usize),
+}
+
+impl Runtime {
+    pub fn new(host: &Host) -> Self {
+        let (spawner, spawned) = channel();
+        let (supervisor, engine) = (Builder::new(()).max_frame(MAX_FRAME))
+            .simulate(Arc::new(host.clone()), move |task| drop(spawner.send(task)))
+            .expect("a simulated supervisor needs no descriptors");
+        Self {
+            supervisor: Some(supervisor),
+            engine: Some(engine),
+            woken: Flag::new(),
+            timer: NEVER,
+            back_at: NEVER,
+            delayed: false,
+            spawned,
+            tasks: Vec::new(),
+            fruitless: (0, 0),
+        }
+    }
+
+    /// Runs everything up to the real time `until`. At each instant the peers go first, then the
+    /// callers, and then the loop, round and round until none has more to do.
+    pub fn run(&mut self, host: &Host, callers: &mut [Caller], until: u64) {
+        let until = until.min(NEVER - 1);
+        let mut next = 0;
+        loop {
+            let mut machine = host.lock();
+            machine.step(next);
+            let now = machine.clock.stamp.at;
+            if self.back_at <= now {
+                self.back_at = NEVER;
+                machine.clock.come_back();
+            }
+            drop(machine);
+            for caller in callers.iter_mut() {
+                if caller.consume(host, now) {
+                    self.fruitless.1 = 0;
+                }
+            }
+            self.poll_tasks();
+            let wanted = self.engine.is_some() && (self.woken.is_raised() || self.timer <= now);
+            if wanted && self.back_at == NEVER && !self.is_late(host) {
+                self.turn(host, callers);
+                next = 0;
+            } else if now >= until {
+                return;
+            } else {
+                let supervisor = if self.back_at == NEVER { self.timer } else { self.back_at };
+                next = callers.iter().fold(until.min(supervisor), |next, it| next.min(it.due));
+            }
+        }
+    }
+
+    /// Keeps the loop from turning for `span`.
+    pub fn leave(&mut self, machine: &mut Machine, span: u64) {
+        let back_at = machine.clock.stamp.at.saturating_add(span).min(NEVER - 1);
+        self.back_at = if self.back_at == NEVER { back_at } else { back_at.max(self.back_at) };
+        machine.clock.leave();
+    }
+
+    /// Drops the loop, which kills and reaps whatever peers it still has.
+    pub fn end(&mut self, host: &Host) {
+        if std::thread::panicking() {
+            self.abandon();
+        }
+        (self.supervisor, self.timer, self.back_at) = (None, NEVER, NEVER);
+        let Some(engine) = self.engine.take() else { return };
+        host.lock().clock.come_back();
+        drop(engine);
+        let mut machine = host.lock();
+        machine.clock.end_turn();
+        machine.record(None, Fact::LoopEnded);
+    }
+
+    /// Leaks the loop. One that has panicked could do so again while it is dropped.
+    pub fn abandon(&mut self) {
+        std::mem::forget(self.engine.take());
+    }
+
+    fn is_late(&mut self, host: &Host) -> bool {
+        let mut machine = host.lock();
+        let (chance, most) = machine.weather.late;
+        if std::mem::take(&mut self.delayed) || !machine.dice.percent(chance) {
+            return false;
+        }
+        let span = machine.dice.between(1, most);
+        machine.fault(None, Fault::LateWake);
+        self.leave(&mut machine, span);
+        self.delayed = true;
+        true
+    }
+
+    fn turn(&mut self, host: &Host, callers: &mut [Caller]) {
+        let Some(engine) = &mut self.engine else { return };
+        let traffic = host.lock().traffic;
+        self.woken.take();
+        let next = engine.turn(&self.woken.waker);
+        let mut machine = host.lock();
+        machine.clock.end_turn();
+        let now = machine.clock.stamp.at;
+        self.timer = match next {
+            Next::Again => now,
+            Next::Sleep(Some(time)) => now.saturating_add(nanos(time.since(machine.clock.read()))),
+            Next::Sleep(None) | Next::Done => NEVER,
+        };
+        let (moved, spurious) = (machine.traffic != traffic, machine.weather.spurious);
+        if machine.dice.percent(spurious) {
+            machine.fault(None, Fault::SpuriousWake);
+            machine.ring_all();
+            self.woken.waker.wake_by_ref();
+        }
+        if moved || now - self.fruitless.0 >= MILLISECOND {
+            self.fruitless = (now, 0);
+        }
+        self.fruitless.1 += 1;
+        let spun = self.fruitless.1 > SPIN + callers.len();
+        if spun {
+            machine.record(None, Fact::Spun);
+        }
+        drop(machine);
+        if moved {
+            callers.iter_mut().for_each(Caller::measure);
+        }
+        if spun || next == Next::Done {
+            self.end(host);
+        }
+    }
+
+    fn poll_tasks(&mut self) {
+        self.tasks.extend(self.spawned.try_iter().map(|task| (task, Flag::new())));
+        self.tasks.retain_mut(|(task, flag)| {
+            !flag.take() || task.as_mut().poll(&mut Context::from_waker(&flag.waker)).is_pending()
+        });
+    }
+}
