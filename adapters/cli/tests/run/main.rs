@@ -6,6 +6,14 @@ mod busy_or_stuck;
 mod control;
 mod evidence;
 mod harness;
+#[cfg(all(
+    feature = "http",
+    feature = "postgres",
+    feature = "redis",
+    feature = "sqlite",
+    feature = "tcp"
+))]
+mod health;
 mod manual;
 mod notify;
 mod output;

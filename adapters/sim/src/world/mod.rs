@@ -2,13 +2,15 @@
 
 mod caller;
 mod flag;
+#[cfg(test)]
+mod health;
 mod runtime;
 
 use std::fmt::{self, Write};
 use std::sync::MutexGuard;
 use std::time::Duration;
 
-use unwedge_driver::{Command, Error, Output, Signal, Stdin};
+use unwedge_driver::{Builder, Command, Error, Output, Signal, Stdin};
 
 use crate::checks::{self, Violation};
 use crate::fault::Fault;
@@ -48,7 +50,13 @@ impl World {
 
     pub(crate) fn on(system: System, weather: Weather, policy: Policy) -> Self {
         let host = Host::new(Machine::new(system, weather));
-        Self { policy, runtime: Runtime::new(&host), host, callers: Vec::new(), weather }
+        Self {
+            policy,
+            runtime: Runtime::new(&host, Builder::new(())),
+            host,
+            callers: Vec::new(),
+            weather,
+        }
     }
 
     /// Starts a peer.

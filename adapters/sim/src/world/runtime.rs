@@ -38,9 +38,9 @@ pub(super) struct Runtime {
 }
 
 impl Runtime {
-    pub fn new(host: &Host) -> Self {
+    pub fn new(host: &Host, builder: Builder<()>) -> Self {
         let (spawner, spawned) = channel();
-        let (supervisor, engine) = (Builder::new(()).max_frame(MAX_FRAME))
+        let (supervisor, engine) = (builder.max_frame(MAX_FRAME))
             .simulate(Arc::new(host.clone()), move |task| drop(spawner.send(task)))
             .expect("a simulated supervisor needs no descriptors");
         Self {
@@ -87,6 +87,11 @@ impl Runtime {
                 next = callers.iter().fold(until.min(supervisor), |next, it| next.min(it.due));
             }
         }
+    }
+
+    #[cfg(test)]
+    pub fn has_timer(&self) -> bool {
+        self.timer != NEVER
     }
 
     /// Keeps the loop from turning for `span`.

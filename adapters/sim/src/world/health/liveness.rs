@@ -1,0 +1,80 @@
+//! The real loop is alive whatever its peers do, and only while it turns.
+
+use std::time::Duration;
+
+use unwedge_driver::Builder;
+use unwedge_driver::health::{Monitor, Standing};
+
+use super::SEEDS;
+use crate::dice::Dice;
+use crate::span::MILLISECOND;
+use crate::world::runtime::Runtime;
+use crate::{Script, World};
+
+fn monitored() -> (World, Monitor) {
+    let (mut world, monitor) = (World::default(), Monitor::default());
+    world.runtime = Runtime::new(&world.host, Builder::new(()).monitor(&monitor));
+    (world, monitor)
+}
+
+fn standing(world: &World, monitor: &Monitor) -> Standing {
+    monitor.status_at(world.machine().clock.read()).standing()
+}
+
+#[test]
+fn h3_hours_without_work_are_alive() {
+    let (mut world, monitor) = monitored();
+    for _ in 0..3000 {
+        world.run_for(Duration::from_millis(3601));
+        assert!(standing(&world, &monitor).is_ready());
+    }
+}
+
+#[test]
+fn without_a_monitor_an_idle_loop_never_wakes() {
+    let mut world = World::default();
+    world.run_for(Duration::from_secs(1));
+    assert!(!world.runtime.has_timer());
+}
+
+#[test]
+fn h2_h3_h4_only_a_stall_of_the_loop_is_not_alive() {
+    let scripts: [fn() -> Script; 4] = [
+        || Script::command().ignore_terminate(),
+        || Script::command().unkillable(),
+        || Script::worker().ready().idle().await_work(),
+        || Script::command().output(80).compute(Duration::from_secs(60)).exit(0),
+    ];
+    for seed in SEEDS.take(40) {
+        let (mut dice, (mut world, monitor)) = (Dice::Seed(seed), monitored());
+        let mut draining = false;
+        for _ in 0..40 {
+            if !draining && dice.percent(20) {
+                world.add(dice.pick(&scripts)());
+            }
+            if dice.percent(2) {
+                world.drain(Duration::from_secs(20));
+                draining = true;
+                assert!(!standing(&world, &monitor).is_ready(), "seed {seed}");
+            }
+            if let Some(stall) = dice.maybe(20, |dice| dice.between(1, 8000)) {
+                world.begin_stall(stall * MILLISECOND + 1);
+                world.run_for(Duration::from_millis(stall));
+                let alive = standing(&world, &monitor).is_alive();
+                // The last tick came up to a second before the stall.
+                assert!(
+                    if alive { stall < 5000 } else { stall >= 4000 },
+                    "seed {seed}: {stall} ms"
+                );
+            }
+            world.run_for(Duration::from_millis(dice.between(1, 20_000)));
+            let standing = standing(&world, &monitor);
+            assert_eq!(
+                (standing.is_alive(), standing.is_ready()),
+                (true, !draining),
+                "seed {seed}"
+            );
+        }
+        world.check().unwrap();
+    }
+}
