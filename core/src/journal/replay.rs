@@ -72,6 +72,11 @@ impl Replay {
         core::mem::take(&mut self.timeline.entries).into_iter()
     }
 
+    /// How far the record has come, on the clock of its latest run.
+    pub fn time(&self) -> Time {
+        Time::from_nanos(self.now())
+    }
+
     /// How many recorded commands this release has given too.
     pub fn verified(&self) -> u64 {
         self.verified

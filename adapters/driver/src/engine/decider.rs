@@ -24,7 +24,7 @@ impl Decider {
         kind: PeerKind,
         name: impl FnOnce() -> String,
     ) -> Result<PeerId, AddError> {
-        match &self.journal {
+        match &mut self.journal {
             None => self.core.add(now, policy, kind),
             Some(pen) => pen.record(|it| it.add(&mut self.core, now, policy, kind, &name())),
         }
@@ -32,21 +32,21 @@ impl Decider {
 
     #[inline]
     pub fn handle(&mut self, now: Time, id: PeerId, input: Input) {
-        match &self.journal {
+        match &mut self.journal {
             None => self.core.handle(now, id, input),
             Some(pen) => pen.record(|it| it.handle(&mut self.core, now, id, input)),
         }
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
-        match &self.journal {
+        match &mut self.journal {
             None => self.core.handle_timeout(now),
             Some(pen) => pen.record(|it| it.handle_timeout(&mut self.core, now)),
         }
     }
 
     pub fn drain(&mut self, now: Time, within: Duration) {
-        match &self.journal {
+        match &mut self.journal {
             None => self.core.drain(now, within),
             Some(pen) => pen.record(|it| it.drain(&mut self.core, now, within)),
         }

@@ -40,6 +40,7 @@ use unwedge_core::journal::Recorder;
 pub use unwedge_core::journal::{
     Converter, End, Entry, Fact, JournalError, Mode, Options, Record, Replay, WhatIf,
 };
+pub use unwedge_core::{Checkpoint, Command, Input, Outcome, PeerId, Sample};
 
 use file::JournalFile;
 use writer::Desk;

@@ -148,24 +148,27 @@ fn wait<'a>(
 }
 
 /// The loop's side of a journal.
-pub(crate) struct Pen(Arc<Desk>);
+pub(crate) struct Pen {
+    desk: Arc<Desk>,
+    /// Until the first record. A host with one thread can fork its first child's keeper.
+    disk: Option<Box<dyn Disk>>,
+}
 
 impl Pen {
-    /// Takes the journal for one supervisor, and starts its thread.
+    /// Takes the journal for one supervisor.
     pub fn take(journal: &Journal, now: Time) -> io::Result<Self> {
-        let desk = journal.desk.clone();
+        let desk = &journal.desk;
         let mut state = lock(&desk.state);
         let disk = state.disk.take().ok_or_else(|| Error::new(&desk.path, ErrorKind::InUse))?;
         if let Ok(since_epoch) = SystemTime::UNIX_EPOCH.elapsed() {
             state.recorder.set_wall_clock(now, since_epoch);
         }
-        drop(state);
-        spawn_deaf("unwedge-journal", move || desk.write_until_closed(disk))?;
-        Ok(Self(journal.desk.clone()))
+        Ok(Self { desk: desk.clone(), disk: Some(disk) })
     }
 
-    pub fn record<T>(&self, call: impl FnOnce(&mut Recorder) -> T) -> T {
-        let mut state = lock(&self.0.state);
+    pub fn record<T>(&mut self, call: impl FnOnce(&mut Recorder) -> T) -> T {
+        self.start_thread();
+        let mut state = lock(&self.desk.state);
         let result = call(&mut state.recorder);
         if state.recorder.is_dropping() {
             state.loss.get_or_insert(ErrorKind::Behind);
@@ -178,24 +181,35 @@ impl Pen {
         if wake {
             state.wakes_for = WakesFor::Nothing;
             drop(state);
-            self.0.work.notify_one();
+            self.desk.work.notify_one();
         }
         result
     }
 
     /// Ends the run, and gives the thread a moment to write it out and let go of the file.
-    pub fn close(self, core: &Supervisor) {
-        let mut state = lock(&self.0.state);
+    pub fn close(mut self, core: &Supervisor) {
+        self.start_thread();
+        let mut state = lock(&self.desk.state);
         state.recorder.close(core);
         state.closed = true;
-        self.0.work.notify_one();
-        drop(wait(&self.0.done, state, LAST_WAIT, |state| !state.released));
+        self.desk.work.notify_one();
+        drop(wait(&self.desk.done, state, LAST_WAIT, |state| !state.released));
+    }
+
+    fn start_thread(&mut self) {
+        let Some(disk) = self.disk.take() else { return };
+        let desk = self.desk.clone();
+        if let Err(error) = spawn_deaf("unwedge-journal", move || desk.write_until_closed(disk)) {
+            tracing::warn!(path = ?self.desk.path, %error, "the journal has no thread to write it");
+            let mut state = lock(&self.desk.state);
+            (state.loss, state.released) = (Some(error.into()), true);
+        }
     }
 }
 
 impl std::fmt::Debug for Pen {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Pen").field(&self.0.path).finish()
+        f.debug_tuple("Pen").field(&self.desk.path).finish()
     }
 }
 

@@ -21,7 +21,7 @@ use crate::clock::Now;
 use crate::ladder::Drain;
 use crate::peer::{Next, Peer, Turn};
 use crate::time::nanos;
-use crate::{Command, Input, PeerId, Policy, PolicyBuilder, PolicyError, Step};
+use crate::{Command, Input, PeerId, Policy, PolicyBuilder, PolicyError, Step, Time};
 use subject::Subject;
 
 /// The most inputs that stand in for one peer's repeats in a lull, which lasts at most a second.
@@ -92,6 +92,11 @@ impl WhatIf {
             Body::Closed => self.timeline.tell(self.now.real, None, Fact::Closed),
         }
         Ok(core::mem::take(&mut self.timeline.entries).into_iter())
+    }
+
+    /// How far the record has come, on the clock of its latest run.
+    pub fn time(&self) -> Time {
+        Time::from_nanos(self.now.real)
     }
 
     /// Takes the peers as the recorded run had them at the checkpoint before this record.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use unwedge_driver::journal::{Fact, Journal, Mode, Options, Records, Replay};
+use unwedge_driver::journal::{self, Fact, Journal, Mode, Options, Records, Replay};
 use unwedge_driver::{Cause, Command, Output, Policy, blocking};
 
 use super::{PATIENCE, facts, run};
@@ -25,7 +25,7 @@ fn a_hang_replays_to_the_same_outcome_with_nothing_private_in_the_file() {
         assert!(matches!(&facts[1], Fact::Peer { name, .. } if name.starts_with("sh[")));
         assert!(matches!(
             facts[facts.len() - 2..],
-            [Fact::Command(unwedge_core::Command::Outcome(outcome)), Fact::Closed]
+            [Fact::Command(journal::Command::Outcome(outcome)), Fact::Closed]
                 if outcome.cause == Cause::Stuck
         ));
         assert!(!fs::read(&path).unwrap().windows(6).any(|bytes| bytes == b"secret"));
