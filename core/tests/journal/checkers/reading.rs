@@ -61,9 +61,10 @@ fn check_journal(journal: &[u8]) -> usize {
     assert_eq!(end, read(journal, Mode::Delta).map(|(_, end)| end), "the pieces mattered");
     if let Ok(end) = end {
         assert_eq!(end.length() + end.torn(), journal.len() as u64);
-        if let Ok(saved) = replay.checkpoint(&end) {
-            exercise(&saved);
-        }
+    }
+    // The state before a refused record is worth running too, so this borrows an empty file's end.
+    if let Ok(saved) = replay.checkpoint(&Reader::new(Mode::Delta).finish().unwrap()) {
+        exercise(&saved);
     }
     for mode in [Mode::Full, Mode::Delta] {
         if let Ok(converted) = convert(journal, mode) {
