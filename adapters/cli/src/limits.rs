@@ -132,14 +132,18 @@ impl Limits {
 
     /// The policy that `builder` gives with these limits set.
     pub fn build(&self, builder: PolicyBuilder) -> Result<Policy, Failure> {
-        self.0.iter().fold(builder, set).build().map_err(|error| Failure::ours(self.explain(error)))
+        self.apply(builder).build().map_err(|error| Failure::ours(self.explain(error)))
+    }
+
+    pub fn apply(&self, builder: PolicyBuilder) -> PolicyBuilder {
+        self.0.iter().fold(builder, set)
     }
 
     fn find(&self, limit: Limit) -> Option<&Given> {
         self.0.iter().find(|given| given.limit == limit)
     }
 
-    fn explain(&self, error: PolicyError) -> String {
+    pub fn explain(&self, error: PolicyError) -> String {
         let name =
             |limit| self.find(limit).map_or_else(|| flag(limit), |given| given.origin.clone());
         let with_value = |limit| match self.value(limit) {

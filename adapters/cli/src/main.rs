@@ -2,10 +2,12 @@
 
 mod check;
 mod duration;
+mod journal;
 mod limits;
 mod manual;
 mod os;
 mod redact;
+mod replay;
 mod run;
 mod status;
 
@@ -31,6 +33,12 @@ enum Action {
     Run(Box<run::RunArgs>),
     /// Exit 0 if a health file says that its process is alive, and 1 with the reason if not
     Check(check::CheckArgs),
+    /// Show from a journal why each peer ended as it did, or would have under other limits
+    #[command(after_help = replay::EXAMPLES)]
+    Replay(Box<replay::ReplayArgs>),
+    /// Work on the files that `run --journal` writes
+    #[command(subcommand)]
+    Journal(journal::Action),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -60,6 +68,8 @@ fn dispatch(keeper: Keeper) -> Result<Status, Failure> {
     match cli.action {
         Action::Run(args) => run::run(*args, keeper),
         Action::Check(args) => check::check(&args),
+        Action::Replay(args) => replay::replay(&args),
+        Action::Journal(action) => journal::dispatch(action),
         Action::Completions { shell } => manual::completions(shell),
         Action::Man => manual::page(),
     }

@@ -84,6 +84,8 @@ pub struct RunArgs {
     /// Append a JSON line to this file for each verdict and step
     #[arg(long, value_name = "FILE", help_heading = "Records")]
     pub events: Option<PathBuf>,
+    #[command(flatten)]
+    pub journal: crate::journal::JournalArgs,
 
     #[command(flatten)]
     pub health: HealthArgs,

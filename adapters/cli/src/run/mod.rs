@@ -14,13 +14,17 @@ mod voice;
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::thread;
+use std::thread::{self, JoinHandle};
 
 use unwedge_driver::blocking::{Supervisor, block_on};
+use unwedge_driver::journal::Journal;
 use unwedge_driver::{Builder, Command, Error, Event, Keeper, Outcome, Peer};
 
 pub use args::{EXAMPLES, RunArgs};
+pub use records::{evidence, millis};
+pub use voice::escape;
 
+use crate::journal;
 use crate::os::descriptors;
 use crate::os::signals::Signals;
 use crate::status::{Failure, Status};
@@ -34,8 +38,10 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let limits = args.limits()?;
     let policy = args.policy(&limits)?;
     let mut stream = Stream::new(&args.stream)?;
+    let journal = args.journal.open(&[&args.report, &args.events])?;
     let mut records = Records::open(&args)?;
     let mut narrator = Narrator::new(&args, &policy, args.notifies(&limits));
+    narrator.warn(journal::check_tail(journal.as_ref()));
     let mut console = Console::open();
     // Before any thread starts, so that every thread has them blocked.
     let signals = Signals::block(console.follows_stops());
@@ -49,9 +55,10 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
         child = child.on_stuck(hook);
     }
     let console = Arc::new(console);
-    let peer = start(child, &health.steward).inspect_err(|failure| {
-        narrator.warn(records.spawn_failed(failure));
-    })?;
+    let (peer, the_loop) =
+        start(child, &health.steward, journal.as_ref()).inspect_err(|failure| {
+            narrator.warn(records.spawn_failed(failure));
+        })?;
     descriptors::let_go();
     let attending = forward::start(signals, peer.clone(), console.clone(), health.steward.clone())
         .and_then(|()| console.attend(peer.clone(), &policy));
@@ -72,16 +79,22 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     narrator.outcome(&outcome);
     stream.finish(&outcome, &mut records.extra).into_iter().for_each(|line| narrator.say(line));
     narrator.warn(records.report(peer.pid(), &outcome, status));
+    narrator.warn(journal::finish(journal, the_loop));
     narrator.finish(&outcome);
     Ok(status)
 }
 
 /// Starts the child while we have one thread, which lets its keeper be forked, and then the loop.
-fn start(child: Command, steward: &Steward) -> Result<Peer, Failure> {
+fn start(
+    child: Command,
+    steward: &Steward,
+    journal: Option<&Journal>,
+) -> Result<(Peer, JoinHandle<()>), Failure> {
     let unable = |error| Failure::ours(format!("cannot supervise: {error}"));
     // Without this the tree would only outlive a killed keeper, so a refusal is no reason to stop.
     let _ = unwedge_driver::os::become_subreaper();
     let builder = steward.monitor.iter().fold(Supervisor::builder(), Builder::monitor);
+    let builder = journal.into_iter().fold(builder, Builder::journal);
     let (supervisor, runner) = builder.build_with_runner().map_err(unable)?;
     let peer = supervisor.spawn(child).map_err(|error| {
         let status = match &error {
@@ -91,8 +104,7 @@ fn start(child: Command, steward: &Steward) -> Result<Peer, Failure> {
         };
         Failure { message: error.to_string(), status }
     })?;
-    thread::Builder::new().name("unwedge-loop".into()).spawn(runner).map_err(unable)?;
-    Ok(peer)
+    Ok((peer, thread::Builder::new().name("unwedge-loop".into()).spawn(runner).map_err(unable)?))
 }
 
 fn follow(

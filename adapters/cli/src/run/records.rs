@@ -205,7 +205,7 @@ fn stamp(record: &mut Value, pid: Option<u32>) {
     record["pid"] = pid.into();
 }
 
-fn evidence(Verdict { evidence, .. }: Verdict, snapshot: Option<&Snapshot>) -> Value {
+pub fn evidence(Verdict { evidence, .. }: Verdict, snapshot: Option<&Snapshot>) -> Value {
     let mut value = json!({
         "elapsed_ms": millis(evidence.elapsed),
         "discounted_ms": millis(evidence.discounted),
@@ -230,6 +230,6 @@ fn member(member: &Member) -> Value {
     })
 }
 
-fn millis(span: Duration) -> u64 {
+pub fn millis(span: Duration) -> u64 {
     span.as_millis().try_into().unwrap_or(u64::MAX)
 }

@@ -1,0 +1,145 @@
+//! What each entry of a timeline says: a word, and the particulars.
+
+use std::time::Duration;
+
+use unwedge_driver::journal::{Command, Input, Outcome};
+use unwedge_driver::{Cause, Exit, Health, Limit, PeerKind, Policy, Signal, Step, Verdict};
+
+use crate::duration::show;
+
+/// Less than this is timer slack, and not worth a word.
+pub const NOTABLE: Duration = Duration::from_millis(100);
+
+/// The limits that most decide a peer's fate.
+pub fn terms(policy: &Policy, kind: PeerKind) -> String {
+    let mut terms = vec![spaced(kind.as_str())];
+    let limits = [
+        (Limit::Deadline, true),
+        (Limit::ProgressTimeout, true),
+        (Limit::PongTimeout, !kind.as_str().starts_with("stream")),
+        (Limit::BusyLimit, true),
+        (Limit::Watchdog, kind.as_str() == PeerKind::notifying_command().as_str()),
+    ];
+    terms.extend(limits.into_iter().filter(|(_, applies)| *applies).filter_map(|(limit, _)| {
+        Some(format!("{} {}", spaced(limit.as_str()), show(policy.limit(limit, kind)?)))
+    }));
+    terms.join(", ")
+}
+
+pub fn verdict(verdict: &Verdict, policy: &Policy, kind: PeerKind) -> String {
+    let evidence = verdict.evidence;
+    let (quiet, lifeless) = (show(evidence.since_progress), show(evidence.since_life));
+    let mut words = match (verdict.health, verdict.limit) {
+        (Health::Dead, _) => "its channel closed before its result".into(),
+        (Health::Busy, _) if evidence.since_life < NOTABLE => {
+            format!("no progress for {quiet}, but it shows life")
+        }
+        (Health::Busy, _) => format!("no progress for {quiet}, but life {lifeless} ago"),
+        (_, None) => return String::new(),
+        (_, Some(Limit::StartupTimeout)) => "not ready, or not stopped, in time".into(),
+        (_, Some(Limit::Watchdog)) => "it missed its watchdog, or triggered it".into(),
+        (_, Some(Limit::Deadline)) => format!("last progress {quiet} ago"),
+        (_, Some(Limit::BusyLimit)) => format!("alive, but no progress for {quiet}"),
+        (_, Some(_)) => format!("no progress for {quiet} and no life for {lifeless}"),
+    };
+    if let Some(limit) = verdict.limit.filter(|_| verdict.health != Health::Busy) {
+        let value = policy.limit(limit, kind).map(|value| format!(" {}", show(value)));
+        words += &format!(" ({}{})", spaced(limit.as_str()), value.unwrap_or_default());
+    }
+    if evidence.discounted >= NOTABLE {
+        words += &format!("; {} not held against it", show(evidence.discounted));
+    }
+    words
+}
+
+pub fn step(step: Step) -> &'static str {
+    match step {
+        Step::Dump => "asked for a dump",
+        Step::Cancel => "asked it to stop",
+        Step::Terminate => "sent the terminate signal, or closed the connection",
+        Step::Kill => "sent SIGKILL, or closed the connection",
+        _ => "something of it survives",
+    }
+}
+
+pub fn outcome(outcome: &Outcome, longest_gap: Option<Duration>) -> String {
+    let mut parts = vec![spaced(outcome.cause.as_str())];
+    parts.extend(outcome.exit.map(exit));
+    let ending = outcome.ending.filter(|it| it.as_str() != Cause::Completed.as_str());
+    parts.extend(ending.map(|ending| format!("result {ending}")));
+    parts.extend(outcome.output_lost.then(|| "output lost".into()));
+    parts.extend(longest_gap.map(|gap| format!("longest gap between progress {}", show(gap))));
+    parts.join("; ")
+}
+
+/// The inputs that a person would want to see.
+pub fn input(input: Input) -> Option<(&'static str, String)> {
+    Some(match input {
+        Input::Wait(span) => ("waits", format!("expects to be silent for {}", show(span))),
+        Input::Extend(span) => ("waits", format!("asks for another {}", show(span))),
+        Input::Watchdog(period) => ("watchdog", format!("sets its own to {}", show(period))),
+        Input::Trigger => ("watchdog", "declares itself stuck".into()),
+        Input::Reloading => ("reloading", String::new()),
+        Input::Stopping => ("stopping", "of its own accord".into()),
+        Input::End(ending) => ("result", ending.to_string()),
+        Input::Eof => ("eof", String::new()),
+        Input::ProtocolError => ("error", "it broke the protocol".into()),
+        Input::Exited { exit: how, leftovers: false } => ("exit", exit(how)),
+        Input::Exited { exit: how, leftovers: true } => {
+            ("exit", exit(how) + ", leaving processes behind")
+        }
+        Input::Pause => ("paused", "its silence does not count".into()),
+        Input::Resume => ("resumed", String::new()),
+        Input::Stop => ("request", "to stop it".into()),
+        Input::Kill => ("request", "to kill it".into()),
+        _ => return None,
+    })
+}
+
+/// One side of a mismatch.
+pub fn command(command: Option<Command>) -> String {
+    match command {
+        None => "nothing".into(),
+        Some(Command::Ping(number)) => format!("ping {number}"),
+        Some(Command::Sample) => "a sample".into(),
+        Some(Command::Look) => "a last look".into(),
+        Some(Command::Verdict(verdict)) => format!("the verdict {}", verdict.health),
+        Some(Command::Step(step)) => format!("the step {step}"),
+        Some(Command::Outcome(outcome)) => format!("the outcome {}", outcome.cause),
+        Some(_) => "a probe".into(),
+    }
+}
+
+/// Such as `1 peer` or `3 peers`.
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A time since the run began, as `2:15.343` or `26:02:15.343`.
+pub fn clock(time: Duration) -> String {
+    let (seconds, millis) = (time.as_secs(), time.subsec_millis());
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, minutes, seconds) => format!("{minutes}:{seconds:02}.{millis:03}"),
+        (hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}.{millis:03}"),
+    }
+}
+
+/// A moment on the wall clock, unless RFC 3339 has no year for it.
+pub fn date(since_epoch: Duration) -> Option<String> {
+    const YEAR_10000: Duration = Duration::from_secs(253_402_300_800);
+    let moment = (since_epoch < YEAR_10000).then(|| std::time::UNIX_EPOCH + since_epoch)?;
+    Some(humantime::format_rfc3339_millis(moment).to_string())
+}
+
+fn exit(exit: Exit) -> String {
+    match exit {
+        Exit::Code(code) => format!("status {code}"),
+        Exit::Signal(number) => Signal::from_number(number)
+            .map_or_else(|| format!("signal {number}"), |signal| format!("died of {signal}")),
+        _ => "status unknown".into(),
+    }
+}
+
+fn spaced(name: &str) -> String {
+    name.replace('_', " ")
+}
