@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tracing::field::display;
 use unwedge_core::stream::{Conclusion, Judge};
 use unwedge_core::wire::Frame;
 use unwedge_core::{Command, Health, Input, PeerId, PeerKind, Policy, Step, Time, Verdict};
@@ -238,15 +239,16 @@ impl Session {
         }
         let Verdict { health, limit, evidence, .. } = verdict;
         let (peer, pid, limit) = (witness.id, self.mailbox.pid, limit.map(|limit| limit.as_str()));
+        let address = self.mailbox.address.map(display);
         let mut snapshot = None;
         if matches!(health, Health::Stuck | Health::DeadlineExceeded) {
-            tracing::warn!(%peer, pid, %health, limit, ?evidence, "verdict");
+            tracing::warn!(%peer, pid, address, %health, limit, ?evidence, "verdict");
             if let Body::Child(child) = &mut self.body {
                 snapshot = Some(child.convicted(verdict, witness.now));
                 self.findings.snapshot.clone_from(&snapshot);
             }
         } else {
-            tracing::debug!(%peer, pid, %health, limit, ?evidence, "verdict");
+            tracing::debug!(%peer, pid, address, %health, limit, ?evidence, "verdict");
         }
         self.mailbox.state().health = health;
         self.mailbox.deliver([Event::Verdict { verdict, snapshot }]);
@@ -281,7 +283,8 @@ impl Session {
         }
         self.report_back_pressure(witness);
         if self.reader.far == Far::Worker {
-            tracing::info!(peer = %witness.id, pid = self.mailbox.pid, %step, signalled, "step");
+            let (pid, address) = (self.mailbox.pid, self.mailbox.address.map(display));
+            tracing::info!(peer = %witness.id, pid, address, %step, signalled, "step");
             self.mailbox.deliver([Event::Step { step, cause: witness.cause(), signalled }]);
         }
     }
@@ -309,7 +312,8 @@ impl Session {
         }
         if reader.far == Far::Worker {
             let (cause, exit, survivors) = (decided.cause, decided.exit, findings.survivors.len());
-            tracing::debug!(%peer, pid = mailbox.pid, %cause, ?exit, survivors, "outcome");
+            let (pid, address) = (mailbox.pid, mailbox.address.map(display));
+            tracing::debug!(%peer, pid, address, %cause, ?exit, survivors, "outcome");
         }
         mailbox.announce(|state| {
             findings.events_dropped = state.dropped;
