@@ -1,6 +1,6 @@
 //! What other threads hand to the loop: new peers, rings of bells, and the request to drain.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
@@ -109,7 +109,7 @@ pub(crate) struct Seat {
 
 impl Seat {
     pub fn bell(&self, source: Source) -> Bell {
-        let ring = Ring { shared: self.shared.clone(), slot: self.slot, source };
+        let ring = Ring { shared: Arc::downgrade(&self.shared), slot: self.slot, source };
         Bell {
             registry: self.shared.registry.clone(),
             token: source.token(self.slot),
@@ -132,7 +132,8 @@ impl Drop for Seat {
 }
 
 struct Ring {
-    shared: Arc<Shared>,
+    /// Weak, so that a handle or a kill action that outlives the loop keeps no descriptor open.
+    shared: Weak<Shared>,
     slot: usize,
     source: Source,
 }
@@ -143,7 +144,8 @@ impl Wake for Ring {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.shared.post(|inbox| {
+        let Some(shared) = self.shared.upgrade() else { return };
+        shared.post(|inbox| {
             if inbox.rung[self.slot] == Ready::NONE {
                 inbox.rung_slots.push(self.slot);
             }
