@@ -19,6 +19,8 @@ pub(crate) struct Link {
     pub pipe: Option<Box<dyn Pipe>>,
     /// Whether work has been sent that the core has not been told of.
     pub assigned: bool,
+    /// How much the other end has made room for, by reading, since the loop last took this.
+    pub taken: usize,
     writing: Writing,
     /// Whether the pipe has refused bytes or a flush since its bell last rang.
     stalled: bool,
@@ -44,6 +46,7 @@ impl Link {
             channel: Channel::with_hello(hello)?,
             pipe: Some(pipe),
             assigned: false,
+            taken: 0,
             writing: Writing::Open,
             stalled: false,
             unflushed: false,
@@ -89,7 +92,10 @@ impl Link {
 
     /// Writes what it can without waiting.
     pub fn write(&mut self) {
-        let written = self.write_all();
+        let (unsent, written) = (self.channel.unsent(), self.write_all());
+        if self.stalled {
+            self.taken += unsent.saturating_sub(self.channel.unsent());
+        }
         self.stalled = written.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
         if written.is_err() && !self.stalled {
             self.writing = Writing::Broken;

@@ -18,6 +18,9 @@ use crate::handle::outcome::Findings;
 const READ: usize = 16 * 1024;
 /// How much one channel may be read in one turn.
 const BUDGET: usize = 64 * 1024;
+/// A ping or a pong waits behind a long frame, so each this much of one that moves is life. A
+/// trickle is not.
+const BULK: usize = 16 * 1024;
 /// While we are not reading, the other end's pings go unanswered. It gets a keep-alive this often.
 const KEEP_ALIVE: Duration = Duration::from_millis(250);
 
@@ -66,6 +69,10 @@ impl Reader {
             }
         };
         link.write();
+        if link.taken >= BULK {
+            link.taken = 0;
+            witness.tell(Input::Life);
+        }
         flow
     }
 
@@ -96,8 +103,12 @@ impl Reader {
             };
             let drained = length < buffer.len() && !self.thorough && pipe.short_read_drains();
             budget = budget.saturating_sub(length);
+            let unfinished = link.channel.unread();
             link.channel.receive(&buffer[..length]);
             self.decode(link, mailbox, findings, witness);
+            if link.channel.unread() / BULK > unfinished / BULK {
+                witness.tell(Input::Life);
+            }
             if drained {
                 return Flow::Drained;
             }
