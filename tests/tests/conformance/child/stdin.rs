@@ -1,0 +1,49 @@
+//! Feeding a child.
+
+use crate::harness::*;
+
+fn fed(script: &str) -> Command {
+    command(script, patient()).stdin(Stdin::piped())
+}
+
+async fn pieces_arrive_in_order_and_then_eof<R: Host>() {
+    let (peer, all) = (start::<R>(fed("cat").stdout(Output::stream())), noise(2_000_000));
+    let feed = async {
+        for piece in all.chunks(70_001) {
+            peer.write_stdin(all.slice_ref(piece)).await.unwrap();
+        }
+        peer.close_stdin();
+    };
+    let (story, ()) = zip(follow(&peer), feed).await;
+    assert!(story.stdout == all && story.outcome.success());
+}
+
+async fn cancel_closes_it<R: Host>() {
+    let peer = start::<R>(fed("cat say bye"));
+    peer.stop();
+    let outcome = ended(&peer).await;
+    assert_eq!((outcome.cause(), outcome.last_step()), (Cause::Cancelled, Some(Step::Cancel)));
+    assert_eq!(outcome.stdout().text(), "bye\n");
+}
+
+async fn a_child_that_does_not_read_holds_up_the_writer_until_it_ends<R: Host>() {
+    let peer = start::<R>(fed("hang"));
+    peer.write_stdin(noise(2_000_000)).await.unwrap();
+    assert!(is_pending(peer.write_stdin("more")).await);
+    let (written, ()) = zip(peer.write_stdin("more"), async { peer.kill() }).await;
+    assert!(matches!(written, Err(Error::Closed)), "{written:?}");
+}
+
+async fn what_a_child_was_not_given_is_named<R: Host>() {
+    let peer = start::<R>(command("cat", patient()));
+    assert!(peer.write_stdin("x").await.unwrap_err().to_string().contains("Stdin::piped"));
+    assert!(peer.send("x").await.unwrap_err().to_string().contains("Command::control"));
+    assert!(ended(&peer).await.success());
+}
+
+everywhere!(
+    pieces_arrive_in_order_and_then_eof,
+    cancel_closes_it,
+    a_child_that_does_not_read_holds_up_the_writer_until_it_ends,
+    what_a_child_was_not_given_is_named,
+);

@@ -1,0 +1,17 @@
+//! What every runtime must do alike, with real children and real sockets.
+//!
+//! A test is an `async fn` that is generic over a [`Host`](harness::Host), and is named in
+//! [`everywhere!`]. It runs on each runtime in a process of its own, and fails if it leaves a
+//! child, a zombie or a descriptor behind.
+#![cfg(target_os = "linux")]
+
+#[macro_use]
+mod harness;
+
+mod blocking;
+mod child;
+mod dependencies;
+mod handle;
+mod socket;
+mod traces;
+mod worker;

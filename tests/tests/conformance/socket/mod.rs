@@ -1,0 +1,9 @@
+//! Workers at the far end of a connection.
+
+mod bad_peers;
+mod endings;
+mod kill_action;
+mod listening;
+mod memory;
+mod slow_link;
+mod transports;

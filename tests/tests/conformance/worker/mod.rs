@@ -1,0 +1,5 @@
+//! The worker's side.
+
+mod pairs;
+mod python;
+mod supervisor_loss;
