@@ -37,6 +37,7 @@ mod world;
 
 pub use checks::Violation;
 pub use script::Script;
+pub use unwedge_driver::stream::{BuiltIn, StreamEnding};
 pub use unwedge_driver::{
     Cause, Ending, Evidence, Exit, Health, Limit, Outcome, Policy, PolicyBuilder, PolicyError,
     Step, Verdict,

@@ -103,6 +103,10 @@ impl<'a> Conduct<'a> {
     fn hear(&mut self, deed: Deed, now: Stamp) {
         match deed {
             Deed::Noise | Deed::Breach | Deed::Eof => return,
+            // A stream is announced by its first byte, whatever that means.
+            _ if self.site.script.form.dialect().is_some() && self.starting.take().is_some() => {
+                self.hear(Deed::Progress, now);
+            }
             Deed::Ready if self.starting.take().is_some() => {
                 self.heartbeat = now;
                 self.hear(Deed::Progress, now);

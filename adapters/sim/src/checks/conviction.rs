@@ -80,6 +80,10 @@ fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
     if conduct.owes_progress() && past(conduct.progress, setting(Limit::BusyLimit)) {
         return Some(Limit::BusyLimit);
     }
+    if case.site.script.form.dialect().is_some() {
+        let silent = past(conduct.life, setting(Limit::ProgressTimeout));
+        return silent.then_some(Limit::ProgressTimeout);
+    }
     let extra = if conduct.maybe_busy.is_some() { sampling } else { 0 };
     let pong = setting(Limit::PongTimeout).saturating_add(extra);
     let must_show_life = match conduct.owes_progress() {

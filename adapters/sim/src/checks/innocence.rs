@@ -108,5 +108,6 @@ fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let suspensions = case.machine.history.iter().filter(|entry| {
         entry.fact == Fact::Fault(Fault::Suspend) && look.up.abs_diff(entry.stamp.up) < pong
     });
-    conduct.computed.iter().copied().chain(present).any(seen) && suspensions.count() < 2
+    let sampled = case.site.script.form.dialect().is_none();
+    sampled && conduct.computed.iter().copied().chain(present).any(seen) && suspensions.count() < 2
 }

@@ -39,7 +39,8 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let told = Ended { cause, exit, last_step: outcome.last_step(), ending };
     ensure!(told == ended, now, "the caller was told {told:?}, and not {ended:?}");
     let payload = outcome.result().map(|payload| &payload[..]);
-    ensure!(payload == ending.map(|_| RESULT.as_bytes()), now, "its result is {payload:?}");
+    let framed = ending.filter(|_| case.site.script.form.dialect().is_none());
+    ensure!(payload == framed.map(|_| RESULT.as_bytes()), now, "its result is {payload:?}");
 
     let tree_gone = case.before(place, Fact::TreeGone).is_some();
     if tree_gone
@@ -68,6 +69,8 @@ fn check_truth(case: &Case<'_>, place: usize, ended: Ended) -> Result<(), Findin
 
     // All that a process wrote can still be read after it has gone.
     let given = case.before(place, Fact::Heard(Deed::Result)).is_some()
+        // A stream is given an ending when we stop reading it, if not before.
+        || (case.site.script.form.dialect().is_some() && !was_cut_off(case, place, ended))
         || (process && !was_cut_off(case, place, ended) && case.has(Fact::WroteResult));
     ensure!(ended.ending.is_some() == given, now, "it gave a result: {given}, but {ended:?}");
 

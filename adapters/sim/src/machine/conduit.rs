@@ -120,9 +120,7 @@ impl Machine {
         self.traffic += 1;
         self.note_backlog(peer, false);
         self.table.rouse_writers(peer, port);
-        if port == Port::Stdout {
-            self.record(peer, Fact::Heard(Deed::Output));
-        }
+        self.note_output(peer, port, &buffer[..length]);
         let pieces = self.note_heard(peer, port);
         if port == Port::Channel && pieces != 1 {
             self.chronic(peer, if pieces == 0 { Fault::SplitBytes } else { Fault::MergedFrames });
@@ -139,7 +137,16 @@ impl Machine {
         if port == Port::Channel {
             self.record(peer, Fact::Heard(Deed::Eof));
         }
+        self.note_output(peer, port, &[]);
         Ok(0)
+    }
+
+    fn note_output(&mut self, peer: usize, port: Port, bytes: &[u8]) {
+        if port == Port::Stdout
+            && let Some(deed) = self.sites[peer].meaning(bytes)
+        {
+            self.record(peer, Fact::Heard(deed));
+        }
     }
 
     /// Records the pieces that have now been read to their ends, and counts them.

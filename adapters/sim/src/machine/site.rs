@@ -2,13 +2,14 @@
 
 use std::task::Waker;
 
+use unwedge_core::stream::Judge;
 use unwedge_core::wire::Channel;
-use unwedge_core::{Limit, Policy};
+use unwedge_core::{Input, Limit, Policy};
 
 use super::conduit::Conduit;
 use crate::Script;
 use crate::fault::Fault;
-use crate::history::Load;
+use crate::history::{Deed, Load};
 use crate::span::{NEVER, nanos};
 
 #[derive(Debug)]
@@ -23,6 +24,8 @@ pub(crate) struct Site {
     /// One for each [`Port`](crate::script::speech::Port).
     pub(super) conduits: [Conduit; 3],
     pub(super) inbound: Inbound,
+    /// What its stdout means, if that is a stream.
+    judge: Option<Judge>,
     /// The real time of its deadline, until that has passed.
     pub(super) deadline: u64,
     pub(super) unpaused: u64,
@@ -47,6 +50,7 @@ pub(super) struct Inbound {
 impl Site {
     pub fn new(script: Script, policy: Policy) -> Self {
         Self {
+            judge: script.form.dialect().map(Judge::new),
             script,
             policy,
             leader: 0,
@@ -65,6 +69,22 @@ impl Site {
 
     pub fn limit(&self, limit: Limit) -> u64 {
         self.policy.limit(limit, self.script.form.kind()).map_or(NEVER, nanos)
+    }
+
+    /// What it meant by these bytes of its stdout, or with none by closing it.
+    pub(super) fn meaning(&mut self, output: &[u8]) -> Option<Deed> {
+        let Some(judge) = &mut self.judge else {
+            return (!output.is_empty()).then_some(Deed::Output);
+        };
+        if output.is_empty() && judge.ending().is_none() {
+            judge.finish();
+            return Some(Deed::Result);
+        }
+        judge.feed(output).map(|proof| match proof {
+            Input::Progress => Deed::Progress,
+            Input::End(_) => Deed::Result,
+            _ => Deed::Life,
+        })
     }
 
     pub(super) fn unread_since(&self) -> Option<u64> {

@@ -5,6 +5,7 @@ pub(crate) mod speech;
 
 use std::time::Duration;
 
+use unwedge_core::stream::BuiltIn;
 use unwedge_core::wire::{Frame, Hello};
 use unwedge_core::{Ending, PeerKind};
 
@@ -42,6 +43,7 @@ pub(crate) enum Form {
     Service,
     Worker,
     Socket,
+    Stream(BuiltIn),
 }
 
 impl Form {
@@ -51,11 +53,16 @@ impl Form {
             Self::Service => PeerKind::notifying_command(),
             Self::Worker => PeerKind::worker(),
             Self::Socket => PeerKind::socket(),
+            Self::Stream(_) => PeerKind::streaming_command(),
         }
     }
 
     pub fn has_channel(self) -> bool {
         matches!(self, Self::Worker | Self::Socket)
+    }
+
+    pub fn dialect(self) -> Option<BuiltIn> {
+        if let Self::Stream(dialect) = self { Some(dialect) } else { None }
     }
 
     pub fn is_process(self) -> bool {
@@ -86,6 +93,11 @@ impl Script {
         Self::of(Form::Socket)
     }
 
+    /// A child whose stdout is a model's stream in this dialect. It speaks by [`write`](Self::write).
+    pub fn stream(dialect: BuiltIn) -> Self {
+        Self::of(Form::Stream(dialect))
+    }
+
     pub(crate) fn of(form: Form) -> Self {
         Self { form, acts: Vec::new(), setup: Setup::default() }
     }
@@ -112,6 +124,11 @@ impl Script {
     /// Writes this many bytes to stdout, blocking while the pipe is full.
     pub fn output(self, bytes: usize) -> Self {
         self.say(Piece::output(bytes))
+    }
+
+    /// Writes these bytes to stdout, blocking while the pipe is full.
+    pub fn write(self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.say(Piece::written(bytes.into()))
     }
 
     /// Sends `WATCHDOG=1`.

@@ -34,7 +34,11 @@ pub(crate) struct Piece {
 
 impl Piece {
     pub fn output(length: usize) -> Self {
-        Self::new(Port::Stdout, vec![b'.'; length], Deed::Output)
+        Self::written(vec![b'.'; length])
+    }
+
+    pub fn written(bytes: Vec<u8>) -> Self {
+        Self::new(Port::Stdout, bytes, Deed::Output)
     }
 
     pub fn datagram(text: &str, deed: Deed) -> Self {

@@ -98,6 +98,9 @@ impl World {
             .control(*form == Form::Worker)
             .notify(*form == Form::Service);
         command.launch_mut().share_group = setup.shares_group;
+        if let Some(dialect) = form.dialect() {
+            command = command.dialect(dialect).stderr(Output::inherit());
+        }
         if setup.dump_signal {
             command = command.dump_signal(Signal::QUIT);
         }

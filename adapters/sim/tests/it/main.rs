@@ -5,8 +5,10 @@ mod busy_limit;
 mod idle;
 mod pause;
 mod program;
+mod responses;
 mod seeds;
 mod slow_consumer;
+mod streams;
 mod survivors;
 
 use std::time::Duration;
