@@ -45,7 +45,7 @@ pub fn become_subreaper() -> io::Result<()> {
     Ok(())
 }
 
-/// Reaps every child that has exited, except those of [`launch`](super::launch) and in `spared`.
+/// Reaps every child that has exited, except those of `launch` and in `spared`.
 ///
 /// Call it on each SIGCHLD, from the thread that launches. It does nothing until
 /// [`become_subreaper`] has been called, which PID 1 does too.
