@@ -11,6 +11,7 @@ use crate::dice::Dice;
 use crate::fault::Fault;
 use crate::history::Fact;
 use crate::scenario::Scenario;
+pub use crate::world::encore::{play_into, play_with_restores};
 use crate::{Cause, Health, Step, Violation, World};
 
 /// One scenario that has been played and checked.

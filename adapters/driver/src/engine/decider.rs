@@ -8,7 +8,7 @@ use crate::journal::writer::Pen;
 
 #[derive(Debug)]
 pub(crate) struct Decider {
-    core: Supervisor,
+    pub core: Supervisor,
     journal: Option<Pen>,
 }
 

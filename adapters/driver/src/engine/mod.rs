@@ -123,6 +123,11 @@ impl Loop {
         Next::Sleep(alarm.into_iter().chain(self.decider.poll_timeout()).chain(next_tick).min())
     }
 
+    /// The core, for the simulator to replace with one that it has restored.
+    pub fn core_mut(&mut self) -> &mut unwedge_core::Supervisor {
+        &mut self.decider.core
+    }
+
     pub(crate) fn reactor(&self) -> io::Result<&Reactor> {
         self.reactor.as_ref().ok_or(io::ErrorKind::Unsupported.into())
     }

@@ -8,14 +8,16 @@ use crate::scenario::{Scenario, Variation};
 
 /// Plays the scenario again, with its variation, and compares that with `world`.
 pub(crate) fn check(scenario: &Scenario, world: &World) -> Result<(), Violation> {
-    let variation = scenario.variation;
-    let twin = scenario.varied().play();
+    compare(scenario.variation, world, &scenario.varied().play())
+}
+
+pub(crate) fn compare(variation: Variation, world: &World, twin: &World) -> Result<(), Violation> {
     let matters = |entry: &&Entry| match variation {
         Variation::None => true,
         Variation::Alone if entry.peer != Some(0) => false,
         _ => is_action(entry.fact) || matches!(entry.fact, Fact::Verdict(..)),
     };
-    let [first, second] = [world, &twin].map(|world| {
+    let [first, second] = [world, twin].map(|world| {
         let machine = world.machine();
         let entries = machine.history.iter().filter(matters);
         let mut facts: Vec<_> = entries.map(|it| (it.peer, it.stamp.at, it.fact)).collect();

@@ -50,6 +50,8 @@ pub(crate) enum Variation {
     Epoch(u64),
     /// The first peer has the supervisor to itself.
     Alone,
+    /// The core is restored from checkpoints. That is done to a world, and is never drawn.
+    Restored,
 }
 
 /// Something that the caller or the machine does.
@@ -164,7 +166,7 @@ impl Scenario {
     pub fn varied(&self) -> Self {
         let mut twin = self.clone();
         match self.variation {
-            Variation::None => {}
+            Variation::None | Variation::Restored => {}
             Variation::Chunk(chunk) => twin.system.chunk = chunk,
             Variation::Epoch(epoch) => twin.system.epoch = epoch,
             Variation::Alone => twin.plot.retain(|(_, it)| it.peer().is_none_or(|peer| peer == 0)),

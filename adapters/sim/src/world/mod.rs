@@ -1,6 +1,7 @@
 //! A supervisor, its caller and its peers, on a simulated machine.
 
 mod caller;
+pub(crate) mod encore;
 mod flag;
 #[cfg(test)]
 mod health;

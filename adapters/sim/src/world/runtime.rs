@@ -9,6 +9,7 @@ use unwedge_driver::runtime::Task;
 use unwedge_driver::{Builder, Supervisor};
 
 use super::Caller;
+use super::encore::Encore;
 use super::flag::Flag;
 use crate::fault::Fault;
 use crate::history::Fact;
@@ -23,6 +24,7 @@ const SPIN: usize = 64;
 
 pub(super) struct Runtime {
     pub supervisor: Option<Supervisor<()>>,
+    pub encore: Option<Encore>,
     engine: Option<Loop>,
     woken: Flag,
     /// The real time at which the loop's timer fires.
@@ -45,6 +47,7 @@ impl Runtime {
             .expect("a simulated supervisor needs no descriptors");
         Self {
             supervisor: Some(supervisor),
+            encore: None,
             engine: Some(engine),
             woken: Flag::new(),
             timer: NEVER,
@@ -137,7 +140,10 @@ impl Runtime {
         let Some(engine) = &mut self.engine else { return };
         let traffic = host.lock().traffic;
         self.woken.take();
-        let next = engine.turn(&self.woken.waker);
+        let next = match &mut self.encore {
+            None => engine.turn(&self.woken.waker),
+            Some(encore) => encore.turn(engine, &self.woken.waker),
+        };
         let mut machine = host.lock();
         machine.clock.end_turn();
         let now = machine.clock.stamp.at;

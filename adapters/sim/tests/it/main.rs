@@ -3,6 +3,7 @@
 mod absent_supervisor;
 mod busy_limit;
 mod idle;
+mod journal;
 mod pause;
 mod program;
 mod responses;
