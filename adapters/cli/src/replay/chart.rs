@@ -24,6 +24,8 @@ pub struct Chart {
     stretches: Vec<(Duration, Shade)>,
     printed: bool,
     convicted: bool,
+    /// Whether it may have been convicted sooner, for all that the record can tell.
+    doubted: bool,
     /// When the ping that is outstanding was sent, and its number.
     ping: Option<(Duration, u32)>,
     /// The last two samples.
@@ -50,6 +52,7 @@ impl Chart {
             stretches: Vec::new(),
             printed: false,
             convicted: false,
+            doubted: false,
             ping: None,
             samples: [None; 2],
             longest_gap: None,
@@ -77,7 +80,7 @@ impl Chart {
             Fact::Command(Command::Verdict(verdict)) => self.verdict(at, &verdict),
             Fact::Command(Command::Step(step)) => {
                 let word = if step.as_str() == "give_up" { "give up" } else { step.as_str() };
-                self.shaded(at, word, Shade::Leaving, words::step(step).into());
+                self.shaded(at, word, Shade::Leaving, words::step(step, self.kind).into());
             }
             Fact::Command(Command::Outcome(outcome)) => {
                 self.note(at, "outcome", words::outcome(&outcome, self.longest_gap));
@@ -101,6 +104,7 @@ impl Chart {
                 );
             }
             Fact::Unproven(verdict) => {
+                self.doubted = true;
                 self.fall_silent(at, &verdict);
                 let quiet = show(verdict.evidence.since_progress);
                 let detail =
@@ -167,7 +171,8 @@ impl Chart {
             evidence.extend(self.last_use(at.saturating_sub(verdict.evidence.since_progress)));
         }
         if self.what_if && convicts(health) && !std::mem::replace(&mut self.convicted, true) {
-            evidence.push("it would have been removed here".into());
+            let when = if self.doubted { "by now" } else { "here" };
+            evidence.push(format!("it would have been removed {when}"));
         }
         let rows =
             evidence.into_iter().map(|detail| Row { at: None, word: "", shade: None, detail });

@@ -61,7 +61,7 @@ impl<W: Write> View for Lines<W> {
         self.print(line)
     }
 
-    fn end_run(&mut self, _: Time) -> io::Result<()> {
+    fn end_run(&mut self, _: Time, _: bool) -> io::Result<()> {
         Ok(())
     }
 

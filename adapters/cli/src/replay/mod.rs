@@ -81,8 +81,9 @@ struct Instead {
 trait View {
     fn entry(&mut self, entry: &Entry) -> io::Result<()>;
 
-    /// The record of the current run, if there is one, goes no further than `reached`.
-    fn end_run(&mut self, reached: Time) -> io::Result<()>;
+    /// The record of the current run, if there is one, goes no further than `reached`. Unless
+    /// all of it was read, nothing is known of how it ended.
+    fn end_run(&mut self, reached: Time, all_read: bool) -> io::Result<()>;
 
     fn torn(&mut self, file: &Path, end: End) -> io::Result<()>;
 
@@ -144,7 +145,7 @@ fn play(
             let reached = player.time();
             for entry in player.handle(&record?)? {
                 if let Fact::Run { .. } = entry.fact {
-                    view.end_run(reached)?;
+                    view.end_run(reached, true)?;
                 }
                 tally.count(&entry);
                 view.entry(&entry)?;
@@ -154,7 +155,7 @@ fn play(
         Ok::<_, Stop>(())
     });
     // Whatever came before damage is still worth seeing.
-    view.end_run(player.time())?;
+    view.end_run(player.time(), played.is_ok())?;
     torn.into_iter().try_for_each(|(file, end)| view.torn(file, end))?;
     played?;
     if let Player::AsRecorded(replay) = player {

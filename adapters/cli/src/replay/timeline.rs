@@ -86,14 +86,14 @@ impl<W: Write> View for Timeline<W> {
         Ok(())
     }
 
-    fn end_run(&mut self, reached: Time) -> io::Result<()> {
+    fn end_run(&mut self, reached: Time, all_read: bool) -> io::Result<()> {
         let Some((began, closed)) = self.run else { return Ok(()) };
         let at = reached.since(began);
         for mut chart in std::mem::take(&mut self.charts).into_values() {
             chart.note(at, "…", "the record ends");
             chart.print(&mut self.out, at, self.colour)?;
         }
-        if !closed {
+        if all_read && !closed {
             let why =
                 "its supervisor was killed or is still running, or it goes on in another file";
             writeln!(self.out, "\nThe run was not closed: {why}.")?;

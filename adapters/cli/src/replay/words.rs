@@ -30,7 +30,7 @@ pub fn verdict(verdict: &Verdict, policy: &Policy, kind: PeerKind) -> String {
     let evidence = verdict.evidence;
     let (quiet, lifeless) = (show(evidence.since_progress), show(evidence.since_life));
     let mut words = match (verdict.health, verdict.limit) {
-        (Health::Dead, _) => "its channel closed before its result".into(),
+        (Health::Dead, _) => "its channel closed or broke before its result".into(),
         (Health::Busy, _) if evidence.since_life < NOTABLE => {
             format!("no progress for {quiet}, but it shows life")
         }
@@ -42,7 +42,9 @@ pub fn verdict(verdict: &Verdict, policy: &Policy, kind: PeerKind) -> String {
         (_, Some(Limit::BusyLimit)) => format!("alive, but no progress for {quiet}"),
         (_, Some(_)) => format!("no progress for {quiet} and no life for {lifeless}"),
     };
-    if let Some(limit) = verdict.limit.filter(|_| verdict.health != Health::Busy) {
+    // A service may have set its own watchdog, in place of the policy's.
+    let named = |limit: &Limit| verdict.health != Health::Busy && *limit != Limit::Watchdog;
+    if let Some(limit) = verdict.limit.filter(named) {
         let value = policy.limit(limit, kind).map(|value| format!(" {}", show(value)));
         words += &format!(" ({}{})", spaced(limit.as_str()), value.unwrap_or_default());
     }
@@ -52,12 +54,16 @@ pub fn verdict(verdict: &Verdict, policy: &Policy, kind: PeerKind) -> String {
     words
 }
 
-pub fn step(step: Step) -> &'static str {
+pub fn step(step: Step, kind: PeerKind) -> &'static str {
+    let connection = [PeerKind::socket(), PeerKind::stream()].map(PeerKind::as_str);
     match step {
+        Step::Terminate | Step::Kill if connection.contains(&kind.as_str()) => {
+            "closed the connection"
+        }
         Step::Dump => "asked for a dump",
         Step::Cancel => "asked it to stop",
-        Step::Terminate => "sent the terminate signal, or closed the connection",
-        Step::Kill => "sent SIGKILL, or closed the connection",
+        Step::Terminate => "signalled its processes to end",
+        Step::Kill => "sent SIGKILL to its processes",
         _ => "something of it survives",
     }
 }
