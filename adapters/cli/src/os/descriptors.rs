@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -24,6 +24,13 @@ pub fn is_pipe(fd: impl AsFd) -> bool {
 pub fn has_room(fd: impl AsFd, patience: Duration) -> bool {
     let timeout = Timespec::try_from(patience).ok();
     poll(&mut [PollFd::new(&fd, PollFlags::OUT)], timeout.as_ref()) != Ok(0)
+}
+
+/// Blocks until one of these pipes has lost its last reader, and says which.
+pub fn await_unread(pipes: &[BorrowedFd<'_>]) -> Option<usize> {
+    let mut fds: Vec<_> = pipes.iter().map(|pipe| PollFd::new(pipe, PollFlags::empty())).collect();
+    rustix::io::retry_on_intr(|| poll(&mut fds, None)).ok()?;
+    fds.iter().position(|fd| fd.revents().intersects(PollFlags::ERR | PollFlags::HUP))
 }
 
 /// Closes our copies of what the child has inherited, so that when it closes one, whoever is at

@@ -53,8 +53,13 @@ impl Console {
         output
     }
 
-    /// Starts the thread that keeps time at a prompt from counting as silence.
+    /// Starts the threads that watch our readers, and that keep a prompt from counting as silence.
     pub fn attend(self: &Arc<Self>, peer: Peer, policy: &Policy) -> io::Result<()> {
+        if descriptors::is_pipe(io::stdout()) || descriptors::is_pipe(io::stderr()) {
+            let peer = peer.clone();
+            let watch = move || watch_readers(&peer);
+            thread::Builder::new().name("unwedge-readers".into()).spawn(watch)?;
+        }
         if self.terminal.is_none() {
             return Ok(());
         }
@@ -126,5 +131,21 @@ impl Console {
             self.screens.iter().for_each(Screen::restore);
             self.terminal.iter().for_each(Terminal::restore);
         }
+    }
+}
+
+/// Closes the child's pipe as soon as ours has no reader. Otherwise its next write would succeed,
+/// and one that writes no more after that would never learn.
+fn watch_readers(peer: &Peer) {
+    let streams = [
+        (rustix::stdio::stdout(), Peer::close_stdout as fn(&Peer)),
+        (rustix::stdio::stderr(), Peer::close_stderr),
+    ];
+    let (mut pipes, mut closers): (Vec<_>, Vec<_>) =
+        streams.into_iter().filter(|(fd, _)| descriptors::is_pipe(fd)).unzip();
+    while !pipes.is_empty() {
+        let Some(unread) = descriptors::await_unread(&pipes) else { return };
+        pipes.remove(unread);
+        closers.remove(unread)(peer);
     }
 }

@@ -85,6 +85,15 @@ fn a_closed_reader_gives_the_child_sigpipe() {
 }
 
 #[test]
+fn the_first_write_after_the_reader_has_closed_is_the_one_that_fails() {
+    let mut run = Run::shell("", "echo a; sleep 1.5; echo b; echo survived >&2").start();
+    assert_eq!(run.line(), "a");
+    run.stdout = None;
+    let ended = run.finish();
+    assert_eq!((ended.status.signal(), &*ended.stderr), (Some(libc::SIGPIPE), ""));
+}
+
+#[test]
 fn a_full_disk_does_not_pass_for_success() {
     let mut run = Run::fixture("", "say precious");
     run.command.stdout(File::options().write(true).open("/dev/full").unwrap());

@@ -166,7 +166,10 @@ impl Session {
                 (Request::SignalTree(signal), Body::Child(child)) => {
                     child.signal_tree(signal, witness.now);
                 }
-                (Request::Signal(_) | Request::SignalTree(_), Body::Remote(_)) => {}
+                (Request::Close(which), Body::Child(child)) => {
+                    child.taps[which as usize].close(witness);
+                }
+                (_, Body::Remote(_)) => {}
             }
         }
     }

@@ -9,6 +9,7 @@ use std::task::{Context, Poll, Waker};
 use unwedge_core::{Health, Input};
 
 use crate::child::feed::Feed;
+use crate::child::outlet::Standard;
 use crate::socket::link::Link;
 use crate::{Event, Outcome, Signal, lock};
 
@@ -33,6 +34,7 @@ pub(crate) enum Request {
     Tell(Input),
     Signal(Signal),
     SignalTree(Signal),
+    Close(Standard),
     /// The last handle is gone. Unlike a second stop request, this never hurries the ladder.
     Release,
 }

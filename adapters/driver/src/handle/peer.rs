@@ -13,6 +13,7 @@ use unwedge_core::wire::Frame;
 use unwedge_core::{Health, Input};
 
 use super::mailbox::{Mailbox, Request};
+use crate::child::outlet::Standard;
 use crate::{Error, Event, Outcome, Signal};
 
 /// A supervised child or connection.
@@ -168,6 +169,16 @@ impl Peer {
         if let Some(mut feed) = self.mailbox().stdin() {
             feed.finish();
         }
+    }
+
+    /// Stops reading the child's stdout, as `head` would: its next write there gets SIGPIPE.
+    pub fn close_stdout(&self) {
+        self.mailbox().request(Request::Close(Standard::Stdout));
+    }
+
+    /// As [`close_stdout`](Self::close_stdout), for its stderr.
+    pub fn close_stderr(&self) {
+        self.mailbox().request(Request::Close(Standard::Stderr));
     }
 
     pub(crate) fn tell(&self, input: Input) {
