@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 
 use unwedge_tests::fixture;
 
@@ -11,6 +12,16 @@ use crate::harness::{Run, UNWEDGE, detached};
 fn same_either_way(script: &str) -> String {
     let [bare, wrapped] = [String::new(), format!("{UNWEDGE} run --")].map(|wrap| {
         let mut shell = detached("sh");
+        // SAFETY: A system call is async-signal-safe, and all zeroes is the default action.
+        unsafe {
+            // cargo leaves glibc's two reserved signals ignored, which glibc lets nobody see or pass on.
+            shell.pre_exec(|| {
+                for signal in [32, 33] {
+                    libc::syscall(libc::SYS_rt_sigaction, signal, &[0u64; 4], 0usize, 8usize);
+                }
+                Ok(())
+            })
+        };
         shell.args(["-c", script]).env("WRAP", wrap).env("FIXTURE", fixture()).output().unwrap()
     });
     assert_eq!(bare, wrapped);
