@@ -41,7 +41,7 @@ pub use error::Error;
 pub use handle::event::{Event, Snapshot};
 pub use handle::outcome::Outcome;
 pub use handle::peer::{Events, Peer};
-pub use os::{Containment, Hindrance, Keeper, Member, ParseSignalError, Signal, now};
+pub use os::{Containment, Keeper, Member, ParseSignalError, Signal, now};
 pub use socket::acceptor::Acceptor;
 pub use socket::connection::Connection;
 pub use supervisor::{Builder, Supervisor};

@@ -1,7 +1,8 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use unwedge_driver::{Containment, Hindrance, Signal, now};
+use unwedge_driver::os::Hindrance;
+use unwedge_driver::{Containment, Signal, now};
 use unwedge_tests::{Tether, eventually, fixture, is_gone, signal, stat, steps};
 
 use super::{FORKED_AND_EXECUTED, Owner, Running, script};

@@ -1,7 +1,8 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use unwedge_driver::{Hindrance, Signal, now};
+use unwedge_driver::os::Hindrance;
+use unwedge_driver::{Signal, now};
 use unwedge_tests::signal;
 
 use super::{Running, script};
