@@ -3,6 +3,7 @@
 mod any_calls;
 mod checkers;
 mod damage;
+mod fixtures;
 mod gaps;
 mod gate;
 mod merging;
