@@ -312,19 +312,18 @@ impl Peer {
         self.kind.has_channel() || self.kind.is_stream()
     }
 
-    /// A consumer may take as long as it likes over the last output, unless a stop request or the
-    /// deadline has promised an end. Then it must keep taking some.
     fn patience_ends(&self, gone_at: u64, now: Now) -> u64 {
         let Some(blocked_at) = self.rare().hold.blocked_at else { return NEVER };
         let ends = now.when_observed(blocked_at.max(gone_at).saturating_add(self.patience()));
-        match self.departure().stop_requested {
-            true => ends,
-            false if self.settings().observe_only => NEVER,
-            false => ends.max(self.deadline()),
-        }
+        if self.departure().stop_requested { ends } else { ends.max(self.deadline()) }
     }
 
+    /// A consumer may take as long as it likes over the last output, unless a stop request or the
+    /// deadline has promised an end. Then it must keep taking some.
     fn patience(&self) -> u64 {
-        self.settings().kill_wait.max(LEAST_PATIENCE)
+        let settings = self.settings();
+        let has_deadline = settings.deadline != NEVER && !settings.observe_only;
+        let promised = self.departure().stop_requested || has_deadline;
+        if promised { settings.kill_wait.max(LEAST_PATIENCE) } else { NEVER }
     }
 }

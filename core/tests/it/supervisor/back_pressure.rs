@@ -46,7 +46,9 @@ fn exited_with_output_pending(policy: PolicyBuilder) -> (World, PeerId) {
 #[test]
 fn the_outcome_waits_until_the_last_output_is_taken() {
     let (mut world, peer) = exited_with_output_pending(round());
-    world.tell_at(5000.0, peer, Input::Unblocked);
+    world.run_until(5000.0);
+    assert_eq!(world.supervisor.poll_timeout(), None, "waiting costs nothing");
+    world.tell(peer, Input::Unblocked);
     assert_eq!(world.ended(peer), Some((5000.0, Cause::Exited)));
     assert!(!world.outcome(peer).output_lost);
 }

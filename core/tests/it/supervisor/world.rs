@@ -152,14 +152,17 @@ impl World {
 
     pub fn wake(&mut self) {
         self.wakes += 1;
-        assert!(self.wakes < 100_000, "the timer spins");
+        assert!(self.wakes < 10_000, "no story takes this many wake-ups");
         self.supervisor.handle_timeout(self.now);
         self.obey();
     }
 
     fn run_to(&mut self, end: Time) {
         assert!(end >= self.now, "the story goes backwards");
+        let mut at_this_instant = 0;
         while let Some(due) = self.supervisor.poll_timeout().filter(|due| *due <= end) {
+            at_this_instant = if due > self.now { 0 } else { at_this_instant + 1 };
+            assert!(at_this_instant < 16, "the timer spins");
             self.now = self.now.max(due);
             self.wake();
         }
