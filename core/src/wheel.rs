@@ -97,8 +97,7 @@ impl Wheel {
         while reached(self.earliest, now) {
             let (level, digit) = self.place(self.earliest);
             // Any cursor inside this bucket leaves the other buckets where they belong.
-            let last_of_bucket = self.earliest | ((1 << (level as u32 * DIGIT_BITS)) - 1);
-            self.cursor = now.min(last_of_bucket);
+            self.cursor = self.earliest;
             let mut index = self.buckets[level][digit].head;
             self.clear(level, digit);
             while index != NIL {
@@ -196,6 +195,16 @@ mod tests {
                 prop_assert_eq!(wheel.earliest() == NEVER, soonest == NEVER);
             }
         }
+    }
+
+    // Filing everything in one bucket would expire the same timers, at the cost of a scan.
+    #[test]
+    fn an_entry_is_filed_under_the_highest_digit_that_differs_from_the_cursor() {
+        let wheel = Wheel { cursor: 0o05_07_03, ..Wheel::new() };
+        assert_eq!(wheel.place(0o05_07_03), (0, 3));
+        assert_eq!(wheel.place(0o05_11_02), (1, 9));
+        assert_eq!(wheel.place(0o77_07_03), (2, 63));
+        assert_eq!(wheel.place(NEVER - 1), (LEVELS - 1, 15));
     }
 
     #[test]

@@ -18,7 +18,7 @@ fn a_stale_id_does_not_reach_the_next_peer_in_its_place() {
     assert_eq!(world.ended(old), Some((0.0, Cause::Exited)));
     assert_eq!((world.supervisor.health(old), world.supervisor.health(new)), (None, Some(Healthy)));
     assert_eq!(world.steps(new), []);
-    assert!(!world.supervisor.is_empty());
+    assert_eq!((world.supervisor.len(), world.supervisor.is_empty()), (2, false));
     assert_eq!(format!("{:?}", world.supervisor), "Supervisor { peers: 2, draining: false, .. }");
 }
 

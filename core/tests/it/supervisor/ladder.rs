@@ -84,8 +84,10 @@ fn a_first_stop_request_changes_neither_the_pace_nor_the_cause_of_a_ladder() {
 fn a_peer_that_wakes_on_the_ladder_is_removed_all_the_same() {
     let mut world = World::with(round());
     let peer = world.add(PeerKind::command());
+    assert_eq!(world.supervisor.cause(peer), None);
     world.run_until(31.0);
     world.repeat(peer, Input::Output, 1.0, 36.0);
+    assert_eq!(world.supervisor.cause(peer), Some(Cause::Stuck));
     assert_eq!(world.verdicts(peer), [(0.0, Healthy), (30.01, Stuck)]);
     assert_eq!(world.steps(peer), [(30.01, Terminate), (35.01, Kill)]);
 }

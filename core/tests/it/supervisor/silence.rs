@@ -38,6 +38,7 @@ fn silence_is_counted_from_the_last_progress() {
     world.tell_at(1007.0, peer, Input::Output);
     world.run_until(1100.0);
     assert_eq!(world.stuck(peer), Some((1037.01, Limit::ProgressTimeout)));
+    assert_eq!(seconds(world.last_verdict(peer).evidence.elapsed), 37.01);
 }
 
 #[test]

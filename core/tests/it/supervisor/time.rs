@@ -36,6 +36,16 @@ fn a_deadline_passes_even_at_the_last_instant() {
 }
 
 #[test]
+fn so_does_a_confirmation() {
+    let mut world = World::new();
+    let peer = world.add_ready(PeerKind::notifying_command());
+    world.supervisor.handle(Time::MAX, peer, Input::Trigger);
+    world.supervisor.handle_timeout(Time::MAX);
+    world.supervisor.handle_timeout(Time::MAX);
+    assert_eq!(world.supervisor.health(peer), Some(Stuck));
+}
+
+#[test]
 fn the_longest_limit_is_still_a_limit() {
     let longest = std::time::Duration::from_nanos(u64::MAX - 1);
     let mut world = World::with(round().progress_timeout(longest).deadline(longest));
