@@ -74,5 +74,6 @@ fn a_pong_timeout_finer_than_any_timer_still_leaves_time_to_answer() {
     let peer = world.add_ready(PeerKind::socket());
     world.run_until(1.0);
     assert_eq!(world.pings(peer), [(0.001, 1)]);
+    assert_eq!(world.looks(peer)[0], 0.002);
     assert_eq!(world.stuck(peer), Some((0.012, Limit::PongTimeout)));
 }
