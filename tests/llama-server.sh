@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Runs a real llama-server through the reqwest example and through the command: a normal answer
 # must be completed, one from a frozen server stalled with health_unknown, and one from a killed
-# server truncated. It needs curl and a small chat model, and takes about a minute.
+# server truncated. It needs curl and a small chat model, and takes a few minutes.
 #
 #     tests/llama-server.sh PATH/TO/llama-server MODEL.gguf [PORT]
+#
+# To use programs that are already built, name their folder in BUILT, such as target/debug.
 set -euo pipefail
 
 if (($# < 2)); then
@@ -13,7 +15,9 @@ fi
 readonly llama=$1 model=$2 port=${3:-18731}
 readonly base=http://127.0.0.1:$port
 root=$(cd "$(dirname "$0")/.." && pwd)
-readonly built=${CARGO_TARGET_DIR:-$root/target}/debug
+readonly built=${BUILT:-${CARGO_TARGET_DIR:-$root/target}/debug}
+# The progress timeout, in seconds. On a busy machine one token can take ten.
+readonly patience=30
 scratch=$(mktemp -d)
 declare server='' client=''
 declare -i failures=0
@@ -37,12 +41,12 @@ clean_up() {
 }
 trap clean_up EXIT
 
-# Waits up to a minute for a command to succeed.
+# Waits up to two minutes for a command to succeed.
 await() {
     local -i tries
-    for ((tries = 0; tries < 1200; tries++)); do
+    for ((tries = 0; tries < 600; tries++)); do
         if "$@"; then return; fi
-        sleep 0.05
+        sleep 0.2
     done
     echo "waited in vain for: $*" >&2
     tail -n 20 "$scratch"/* >&2
@@ -50,6 +54,7 @@ await() {
 }
 
 start_server() {
+    : >"$scratch/server.log"
     "$llama" -m "$model" --host 127.0.0.1 --port "$port" -c 2048 -t 1 -np 1 --alias smol --jinja \
         >"$scratch/server.log" 2>&1 &
     server=$!
@@ -59,13 +64,13 @@ start_server() {
 
 # Each client takes a prompt, streams to stdout, and leaves its findings in $scratch/findings.
 example() {
-    exec "$built/examples/chat" "$base" smol "$1" 10 2>"$scratch/findings"
+    exec "$built/examples/chat" "$base" smol "$1" "$patience" 2>"$scratch/findings"
 }
 
 command_line() {
     local body='{"model":"smol","stream":true,"temperature":0,"max_tokens":400,
                  "messages":[{"role":"user","content":"'$1'"}]}'
-    exec "$built/unwedge" run --dialect openai-chat --progress-timeout 10s \
+    exec "$built/unwedge" run --dialect openai-chat --progress-timeout "$patience" \
         --probe-url "$base" --probe-model smol --report "$scratch/findings" \
         -- curl -sN "$base/v1/chat/completions" -H 'content-type: application/json' -d "$body"
 }
@@ -102,8 +107,10 @@ check() {
     fi
 }
 
-cargo build --quiet --manifest-path "$root/Cargo.toml" -p unwedge --bin unwedge
-cargo build --quiet --manifest-path "$root/Cargo.toml" -p unwedge-tests --example chat
+if [[ ! ${BUILT:-} ]]; then
+    cargo build --quiet --manifest-path "$root/Cargo.toml" \
+        -p unwedge --bin unwedge -p unwedge-tests --example chat
+fi
 
 check example none 0 completed
 check example freeze 1 stalled health_unknown
