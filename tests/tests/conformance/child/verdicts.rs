@@ -41,14 +41,20 @@ async fn a_declared_wait_excuses_a_frozen_worker_until_it_ends<R: Host>() {
     assert!(outcome.verdict().evidence.since_progress.as_millis() >= 1000);
 }
 
+/// A wait for a core shows only between samples that are 100 ms apart, and the last two may be as
+/// close as a sixth of the pong timeout.
+fn sampled() -> PolicyBuilder {
+    curt().progress_timeout(LIMIT * 2)
+}
+
 async fn k3_a_worker_that_computes_and_answers_no_ping_is_busy<R: Host>() {
-    let story = follow(&start::<R>(controlled("hello compute 1", watchful()))).await;
+    let story = follow(&start::<R>(controlled("hello compute 1.6", sampled()))).await;
     assert!(story.healths.contains(&Busy) && !story.healths.contains(&Stuck), "{story:?}");
     assert!(story.outcome.success());
 }
 
 async fn k4_pongs_or_spinning_last_only_until_the_busy_limit<R: Host>() {
-    let policy = || curt().busy_limit(LIMIT * 2);
+    let policy = || sampled().busy_limit(LIMIT * 3);
     let deadlocked = run::<R>(controlled("worker deadlock", policy()));
     let (deadlocked, spinning) = zip(deadlocked, run::<R>(command("compute 30", policy()))).await;
     for outcome in [deadlocked, spinning] {
