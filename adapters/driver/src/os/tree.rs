@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::kernel::{Fault, Kernel, Standing, let_go};
+use super::kernel::{Fault, Kernel, Standing, Stat, let_go};
 use super::member::Hindrances;
 use super::meter::Meter;
 use super::pace::{self, Pace};
@@ -174,8 +174,9 @@ impl<K: Kernel> Tree<K> {
         Detail::of(&mut self.detail)
     }
 
-    /// Signals the members found by the last look, each once.
-    fn send(&mut self, signal: i32) -> usize {
+    /// Signals the members found by the last look, each once. Without `count`, those of the group
+    /// are left out of the number reached, which saves reading each again.
+    fn send(&mut self, signal: i32, count: bool) -> usize {
         let (kernel, pid) = (&self.kernel, self.pid);
         let Some(child) = &self.child else { return 0 };
         let Detail { trace, hindrances, .. } = Detail::of(&mut self.detail);
@@ -183,7 +184,15 @@ impl<K: Kernel> Tree<K> {
         let in_group = |group| grouped && group == pid;
 
         // A signal to a group succeeds if it reaches anyone, so ask after each member first.
-        let mut reached = trace.signal(kernel, 0, |member| in_group(member.group), hindrances);
+        // The child has just been seen to be ours, so its own handle will do for that.
+        let asked = |member: &Stat| count && in_group(member.group);
+        let is_child = |member: &Stat| member.pid == pid && self.exit.is_none();
+        let mut reached = trace.signal(kernel, 0, |m| asked(m) && !is_child(m), hindrances);
+        match trace.alive().any(|m| asked(m) && is_child(m)).then(|| kernel.kill(child, 0)) {
+            Some(Ok(())) => reached += 1,
+            Some(Err(Fault::Denied)) => hindrances.note(Hindrance::NotPermitted(pid)),
+            _ => {}
+        }
         let mut sent = match grouped {
             true => kernel.kill_group(child, signal),
             false => Err(Fault::Gone),
@@ -244,7 +253,7 @@ impl<K: Kernel> Tree<K> {
     fn close(&mut self) {
         // A scan can miss a member that forks and exits as it runs; a signal to the group cannot.
         if self.group != Group::None && (self.condemned || !self.terms.keep_leftovers) {
-            self.send(libc::SIGKILL);
+            self.send(libc::SIGKILL, false);
         }
         self.group = Group::None;
         self.empty = true;
@@ -349,9 +358,9 @@ impl<K: Kernel> Process for Tree<K> {
                 trace.freeze(&self.kernel, None);
             }
         }
-        let reached = self.send(signal);
+        let reached = self.send(signal, true);
         if resume && signal != libc::SIGKILL {
-            self.send(libc::SIGCONT);
+            self.send(libc::SIGCONT, false);
         }
         reached
     }
