@@ -24,6 +24,17 @@ fn any_bytes_pass_from_stdin_to_stdout() {
 }
 
 #[test]
+fn a_flood_to_a_pipe_keeps_its_order_and_its_last_output() {
+    let text: String = (0..1_000_000).map(|n| format!("{n}\n")).collect();
+    let script = "dd if=input bs=1048576 2>/dev/null; exec sleep 50";
+    let run = Run::shell("--progress-timeout 2s", script);
+    std::fs::write(run.folder.path().join("input"), &text).unwrap();
+    let ended = run.finish();
+    assert!(ended.assert(124, "stuck").text() == text);
+    assert_eq!(ended.report()["evidence"]["last_output"], text[text.len() - 1024..]);
+}
+
+#[test]
 fn streams_that_share_a_file_stay_in_order() {
     let mut run = Run::shell("", "for i in $(seq 300); do echo out$i; echo err$i >&2; done");
     let log = File::create(run.folder.path().join("log")).unwrap();

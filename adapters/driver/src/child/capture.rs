@@ -54,6 +54,10 @@ impl Tail {
         Self { bytes: VecDeque::new(), limit }
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         let kept = &bytes[bytes.len().saturating_sub(self.limit)..];
         self.bytes.drain(..(self.bytes.len() + kept.len()).saturating_sub(self.limit));

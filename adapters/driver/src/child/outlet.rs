@@ -2,6 +2,7 @@
 //!
 //! Our stdout is shared with other processes, so it cannot be made non-blocking. A thread for each
 //! destination does the writing, and the loop reads a child only while that thread keeps up.
+//! A flood to a pipe goes the same way in the same order, but most of it through a [`Conduit`].
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -9,12 +10,15 @@ use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use crate::{contain, lock, os};
+use crate::os::{self, Conduit, Pipe};
+use crate::{contain, lock};
 
 /// A child is held up while this much of one of its streams is unwritten.
 const BACKLOG: usize = 512 * 1024;
 /// The consumer is seen to take something each time that this much has been written.
 const PIECE: usize = 64 * 1024;
+/// Less than this is as cheap to copy as to divert.
+const WORTH_DIVERTING: usize = 16 * 1024;
 
 /// One of a process's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,15 +30,32 @@ pub(crate) enum Standard {
 impl Standard {
     /// A copy of our own descriptor, for a relay that outlives us.
     pub fn duplicate(self) -> Option<OwnedFd> {
+        self.ours().as_fd().try_clone_to_owned().ok()
+    }
+
+    fn ours(self) -> Box<dyn AsFd + Send + Sync> {
         match self {
-            Self::Stdout => io::stdout().as_fd().try_clone_to_owned().ok(),
-            Self::Stderr => io::stderr().as_fd().try_clone_to_owned().ok(),
+            Self::Stdout => Box::new(io::stdout()),
+            Self::Stderr => Box::new(io::stderr()),
         }
     }
 }
 
 type Start = Box<dyn FnOnce() -> io::Result<Sender<Job>> + Send>;
-type Job = (Vec<u8>, Arc<Mutex<Backlog>>);
+
+/// Output to write: first what was diverted, and then `bytes`.
+struct Job {
+    diverted: Option<Diverted>,
+    bytes: Vec<u8>,
+    backlog: Arc<Mutex<Backlog>>,
+}
+
+/// Output that waits in a conduit. It must be [`push`](Outlet::push)ed before any other.
+#[must_use]
+pub(crate) struct Diverted {
+    conduit: Arc<Conduit>,
+    pub length: usize,
+}
 
 /// One stream's use of a writing thread.
 pub(crate) struct Outlet {
@@ -42,6 +63,9 @@ pub(crate) struct Outlet {
     /// which lets it fork its keeper.
     start: Option<Start>,
     jobs: Option<Sender<Job>>,
+    /// Which of our own streams it writes to, if it does so directly.
+    standard: Option<Standard>,
+    conduit: Option<Arc<Conduit>>,
     backlog: Arc<Mutex<Backlog>>,
 }
 
@@ -62,15 +86,12 @@ impl Outlet {
     pub fn standard(standard: Standard, bell: Waker) -> Self {
         static THREADS: [Mutex<Option<Sender<Job>>>; 2] = [const { Mutex::new(None) }; 2];
         // Raw writes: the standard library's stdout would hold back an unfinished line.
-        let write = move |bytes: &[u8]| match standard {
-            Standard::Stdout => os::write_all(io::stdout(), bytes),
-            Standard::Stderr => os::write_all(io::stderr(), bytes),
-        };
+        let write = move |bytes: &[u8]| os::write_all(standard.ours(), bytes);
         let shared = move || match &mut *lock(&THREADS[standard as usize]) {
             Some(jobs) => Ok(jobs.clone()),
             thread => Ok(thread.insert(start(write)?).clone()),
         };
-        Self::new(Box::new(shared), bell)
+        Self { standard: Some(standard), ..Self::new(Box::new(shared), bell) }
     }
 
     /// Writes to `writer`, on a thread that ends with the stream.
@@ -82,18 +103,33 @@ impl Outlet {
     fn new(start: Start, bell: Waker) -> Self {
         let backlog =
             Backlog { bytes: 0, moved: false, error: None, ended: false, awaited: false, bell };
-        Self { start: Some(start), jobs: None, backlog: Arc::new(Mutex::new(backlog)) }
+        let backlog = Arc::new(Mutex::new(backlog));
+        Self { start: Some(start), jobs: None, standard: None, conduit: None, backlog }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    /// Prepares to [`divert`](Self::divert), where the destination allows it.
+    pub fn expect_flood(&mut self) {
+        self.conduit = self.standard.and_then(|to| Conduit::open(to.ours())).map(Arc::new);
+    }
+
+    /// Takes what waits in `pipe` without reading it: up to `most` bytes, and not the `last` ones.
+    pub fn divert(&self, pipe: &mut dyn Pipe, most: usize, last: usize) -> Option<Diverted> {
+        let conduit = self.conduit.clone()?;
+        let waiting = pipe.available()?.checked_sub(last).filter(|&it| it >= WORTH_DIVERTING)?;
+        let length = conduit.take(pipe.fd()?, waiting.min(most));
+        (length > 0).then_some(Diverted { conduit, length })
+    }
+
+    pub fn push(&mut self, diverted: Option<Diverted>, bytes: &[u8]) {
         match self.start.take().map(|start| start()) {
             Some(Ok(jobs)) => self.jobs = Some(jobs),
             Some(Err(error)) => lock(&self.backlog).fail(error),
             None => {}
         }
         let Some(jobs) = &self.jobs else { return };
-        lock(&self.backlog).bytes += cost(bytes);
-        if jobs.send((bytes.to_vec(), self.backlog.clone())).is_err() {
+        lock(&self.backlog).bytes += cost(bytes) + diverted.as_ref().map_or(0, |it| it.length);
+        let job = Job { diverted, bytes: bytes.to_vec(), backlog: self.backlog.clone() };
+        if jobs.send(job).is_err() {
             lock(&self.backlog).fail(io::Error::other("the thread that writes output has ended"));
         }
     }
@@ -144,12 +180,27 @@ impl Backlog {
     }
 }
 
+impl Diverted {
+    fn pass_on(mut self, backlog: &Mutex<Backlog>) {
+        while self.length > 0 && !lock(backlog).ended {
+            match self.conduit.pass(self.length.min(PIECE)) {
+                Ok(passed) => {
+                    self.length -= passed;
+                    lock(backlog).wrote(passed);
+                }
+                Err(error) => lock(backlog).fail(error),
+            }
+        }
+    }
+}
+
 fn start(
     mut write: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static,
 ) -> io::Result<Sender<Job>> {
     let (jobs, queue) = channel::<Job>();
     std::thread::Builder::new().name("unwedge-output".into()).spawn(move || {
-        for (bytes, backlog) in queue {
+        for Job { diverted, bytes, backlog } in queue {
+            diverted.into_iter().for_each(|diverted| diverted.pass_on(&backlog));
             for piece in bytes.chunks(PIECE) {
                 if lock(&backlog).ended {
                     break;

@@ -77,6 +77,11 @@ impl Tap {
         let mut budget = effort.budget(BUDGET, &mut **pipe);
         while budget > 0 {
             let full = effort != Effort::Last && self.sink.is_full(mailbox);
+            if !full && let Some(length) = self.divert(tail, scratch) {
+                witness.tell(Input::Output);
+                budget = budget.saturating_sub(length);
+                continue;
+            }
             let Some(pipe) = &mut self.pipe else { return Flow::Drained };
             let Some(buffer) = Flow::room(full, &mut **pipe, scratch) else { return Flow::Held };
             let bytes = match pipe.read(buffer) {
@@ -90,6 +95,9 @@ impl Tap {
             };
             if bytes.len() >= NARROW && !std::mem::replace(&mut self.widened, true) {
                 pipe.widen();
+                if let (Sink::Outlet(outlet), None) = (&mut self.sink, &self.filter) {
+                    outlet.expect_flood();
+                }
             }
             budget = budget.saturating_sub(bytes.len());
             tail.push(bytes);
@@ -98,13 +106,27 @@ impl Tap {
         Flow::More
     }
 
+    /// Passes a flood on unread, but for its last bytes, which a verdict shows. Says how much.
+    fn divert(&mut self, tail: &mut Tail, scratch: &mut [u8]) -> Option<usize> {
+        let (Sink::Outlet(outlet), Some(pipe)) = (&mut self.sink, &mut self.pipe) else {
+            return None;
+        };
+        let diverted = outlet.divert(&mut **pipe, BUDGET, tail.limit())?;
+        // These bytes were counted, so only another reader could make this fail.
+        let read = pipe.read(&mut scratch[..tail.limit()]).unwrap_or(0);
+        let length = diverted.length + read;
+        tail.push(&scratch[..read]);
+        outlet.push(Some(diverted), &scratch[..read]);
+        Some(length)
+    }
+
     fn pass_on(&mut self, bytes: &[u8], mailbox: &Mailbox, witness: &mut Witness<'_>) {
         match &mut self.filter {
             Some(filter) => filter.judge(bytes, &mut |input| witness.tell(input)),
             None => witness.tell(Input::Output),
         }
         match &mut self.sink {
-            Sink::Outlet(outlet) => outlet.push(bytes),
+            Sink::Outlet(outlet) => outlet.push(None, bytes),
             Sink::Events => mailbox.deliver([match self.which {
                 Standard::Stdout => Event::Stdout(Bytes::copy_from_slice(bytes)),
                 Standard::Stderr => Event::Stderr(Bytes::copy_from_slice(bytes)),

@@ -6,6 +6,7 @@
 mod bell;
 mod bequest;
 mod clock;
+mod conduit;
 mod dispositions;
 mod health_file;
 mod host;
@@ -32,6 +33,7 @@ mod tree;
 
 pub use bell::Bell;
 pub use clock::now;
+pub(crate) use conduit::Conduit;
 pub use dispositions::Dispositions;
 pub(crate) use health_file::{boot_id, open_without_blocking};
 pub(crate) use inherit::control_channel;

@@ -2,9 +2,11 @@
 
 use std::fmt::Debug;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use mio::Interest;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
 use rustix::net::{SendFlags, Shutdown};
 
 use super::Bell;
@@ -42,6 +44,11 @@ pub trait Pipe: Debug + Send {
     fn widen(&mut self) {}
 
     /// Its descriptor, if it is one.
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    /// Gives up its descriptor, if it is one.
     fn into_fd(self: Box<Self>) -> Option<OwnedFd> {
         None
     }
@@ -120,6 +127,10 @@ impl Pipe for Descriptor {
         let _ = rustix::pipe::fcntl_setpipe_size(&self.fd, 512 * 1024);
     }
 
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.fd.as_fd())
+    }
+
     fn into_fd(self: Box<Self>) -> Option<OwnedFd> {
         Some(self.fd)
     }
@@ -127,19 +138,20 @@ impl Pipe for Descriptor {
 
 /// Writes all of `bytes` to a descriptor that may or may not block.
 pub fn write_all(fd: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
-    use rustix::event::{PollFd, PollFlags, poll};
-    use rustix::io::Errno;
-
     while !bytes.is_empty() {
         match rustix::io::write(&fd, bytes) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
             Ok(written) => bytes = &bytes[written..],
             Err(Errno::INTR) => {}
-            Err(Errno::AGAIN) => {
-                rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None))?;
-            }
+            Err(Errno::AGAIN) => await_room(&fd)?,
             Err(errno) => return Err(errno.into()),
         }
     }
+    Ok(())
+}
+
+/// Waits until a descriptor that does not block is worth writing to again.
+pub(super) fn await_room(fd: impl AsFd) -> io::Result<()> {
+    rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None))?;
     Ok(())
 }
