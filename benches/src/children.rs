@@ -147,6 +147,7 @@ async fn start_tokio(brood: Brood, figure: Figure) -> Result<[f64; 1]> {
 
 /// Our milliseconds of CPU time, from the request to stop until every child has been reaped.
 async fn remove_ours<H: Host>(brood: Brood, last_step: Step) -> Result<[f64; 1]> {
+    let _unheard = Unheard::new();
     let peers = spawn(&H::supervisor()?, &brood).await?;
     peers.iter().filter_map(Peer::pid).try_for_each(await_sleep)?;
     let before = process_cpu();
@@ -157,6 +158,27 @@ async fn remove_ours<H: Host>(brood: Brood, last_step: Step) -> Result<[f64; 1]>
         assert!(step == Some(last_step) || step == Some(Step::Kill), "it ended at {step:?}");
     }
     Ok([millis(process_cpu() - before)])
+}
+
+/// Sets aside the SIGCHLD handler that an alternative has installed, which we would pay for.
+struct Unheard(libc::sigaction);
+
+impl Unheard {
+    fn new() -> Self {
+        // SAFETY: all zeroes is the default action, and both pointers are valid for the call.
+        unsafe {
+            let mut handler = std::mem::zeroed();
+            libc::sigaction(libc::SIGCHLD, &std::mem::zeroed(), &mut handler);
+            Self(handler)
+        }
+    }
+}
+
+impl Drop for Unheard {
+    fn drop(&mut self) {
+        // SAFETY: this is the action that the system gave us.
+        unsafe { libc::sigaction(libc::SIGCHLD, &self.0, std::ptr::null_mut()) };
+    }
 }
 
 async fn remove_processkit(brood: Brood) -> Result<[f64; 1]> {
