@@ -162,6 +162,7 @@ impl Running {
     /// What the core has yet to hear of the child's exit and the end of its tree.
     pub fn census(
         &mut self,
+        effort: Effort,
         mailbox: &Mailbox,
         findings: &mut Findings,
         now: Time,
@@ -176,7 +177,9 @@ impl Running {
         if std::mem::replace(&mut self.stopped, stopped) != stopped {
             mailbox.deliver(stopped.map(Event::Suspended));
         }
-        let exit = census.exit?;
+        // A decision will not wait for a scan, and must not blame a child that has exited.
+        let unconfirmed = self.tree.process().exit().filter(|_| effort == Effort::Look);
+        let exit = census.exit.or(unconfirmed)?;
         let stage = if census.empty { Stage::Empty } else { Stage::Leftovers };
         match (std::mem::replace(&mut self.stage, stage), stage) {
             (Stage::Running, Stage::Leftovers) => {

@@ -145,7 +145,7 @@ impl Session {
             Body::Child(child) => {
                 child.check_helpers(ready, effort, witness);
                 if ready.has(Source::Process) || ready.has(Source::Alarm) {
-                    self.take_census(witness, scratch);
+                    self.take_census(effort, witness, scratch);
                 }
             }
         }
@@ -201,9 +201,10 @@ impl Session {
     }
 
     /// Reports the child's exit, and the end of its tree, but only after all that they wrote.
-    fn take_census(&mut self, witness: &mut Witness<'_>, scratch: &mut [u8]) {
+    fn take_census(&mut self, effort: Effort, witness: &mut Witness<'_>, scratch: &mut [u8]) {
         let Body::Child(child) = &mut self.body else { return };
-        let Some(news) = child.census(&self.mailbox, &mut self.findings, witness.now) else {
+        let Some(news) = child.census(effort, &self.mailbox, &mut self.findings, witness.now)
+        else {
             return;
         };
         self.read(Ready::ALL, Effort::Last, witness, scratch);

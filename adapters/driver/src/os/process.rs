@@ -19,6 +19,11 @@ pub trait Process: Debug + Send {
     /// Whether the child has exited, and what is left. Cheap while the child runs.
     fn census(&mut self, now: Time) -> Census;
 
+    /// How the child ended, where the last census saw that and could not yet say what it left.
+    fn exit(&self) -> Option<Exit> {
+        None
+    }
+
     /// Sends the signal with this number to the child alone, unless it has exited.
     fn signal_child(&mut self, signal: i32);
 

@@ -19,8 +19,6 @@ use super::{Bell, Census, Containment, Hindrance, Member, Process};
 const ROSTER_AGE: Duration = Duration::from_millis(250);
 /// How long a [`Group::Probed`] is trusted without a probe. Ids take longer to come round.
 const PROBE_AGE: Duration = Duration::from_secs(2);
-/// How long failed reads may put off the finding that a tree is empty.
-const LONGEST_DOUBT: Duration = Duration::from_secs(1);
 
 /// How a [`Tree`] stands to its child.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -233,8 +231,8 @@ impl<K: Kernel> Tree<K> {
             detail.vacant_since = None;
             return Ok(true);
         }
-        let doubted = detail.vacant_since.is_some_and(|since| now.since(since) < LONGEST_DOUBT);
-        let retry = (detail.trace.partial && doubted).then(|| self.pace.next(now));
+        // A read that failed may have hidden a member, which must not be swept away unasked.
+        let retry = detail.trace.partial.then(|| self.pace.next(now));
         stale_until.or(retry).map_or(Ok(false), Err)
     }
 
@@ -332,6 +330,10 @@ impl<K: Kernel> Process for Tree<K> {
             empty: self.empty,
             recheck,
         }
+    }
+
+    fn exit(&self) -> Option<Exit> {
+        self.exit
     }
 
     fn signal_child(&mut self, signal: i32) {
