@@ -12,7 +12,7 @@ const INFLATION: usize = 16;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     if let Some(entry) = case.machine.history.iter().find(|entry| entry.fact == Fact::Spun) {
-        return Err(Finding(entry.stamp, "the loop span".into()));
+        return Err(Finding(entry.stamp, "the loop was spinning".into()));
     }
     // A queue can overshoot by one read or one frame, and by all that a child leaves in its pipes.
     let mut bound = QUEUE + 3 * CAPACITY;

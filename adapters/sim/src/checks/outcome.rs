@@ -3,7 +3,7 @@
 use unwedge_core::{Exit, Step};
 
 use super::{Case, Finding, ensure, is_action};
-use crate::history::{Deed, Ended, Entry, Fact};
+use crate::history::{Deed, Ended, Entry, Fact, Target};
 use crate::script::speech::RESULT;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
@@ -19,7 +19,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let sequel = later.iter().find(|entry| {
         is_action(entry.fact)
             || matches!(entry.fact, Fact::Verdict(..) | Fact::Signal { .. })
-                && !matches!(entry.fact, Fact::Signal { target: crate::history::Target::Hook, .. })
+                && !matches!(entry.fact, Fact::Signal { target: Target::Hook, .. })
     });
     ensure!(sequel.is_none(), now, "its outcome was followed by {:?}", sequel.map(|it| it.fact));
     check_truth(case, place, ended)?;

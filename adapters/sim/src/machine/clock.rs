@@ -7,7 +7,8 @@ use crate::history::Stamp;
 #[derive(Debug)]
 pub(crate) struct Clock {
     pub stamp: Stamp,
-    pub away: bool,
+    away: bool,
+    pub in_turn: bool,
     /// Whether the supervisor has been frozen in this turn, and may be acting on an old reading.
     pub frozen_in_turn: bool,
     /// The sum of the backward steps.
@@ -15,12 +16,26 @@ pub(crate) struct Clock {
     epoch: u64,
     /// The real time at which the supervisor's clock is back where it once was.
     behind_until: u64,
+    /// The observed time at the last turn.
+    last_turn: u64,
+    /// Time that passed between a turn and a backward step, and so never showed on the clock.
+    erased: u64,
 }
 
 impl Clock {
     pub fn new(epoch: u64) -> Self {
         let stamp = Stamp::default();
-        Self { stamp, away: false, frozen_in_turn: false, skew: 0, epoch, behind_until: 0 }
+        Self {
+            stamp,
+            away: false,
+            in_turn: false,
+            frozen_in_turn: false,
+            skew: 0,
+            epoch,
+            behind_until: 0,
+            last_turn: 0,
+            erased: 0,
+        }
     }
 
     /// What the supervisor's clock says.
@@ -32,6 +47,9 @@ impl Clock {
     pub fn pass(&mut self, span: u64) -> (u64, u64) {
         let present = if self.away { 0 } else { span };
         let observed = present.saturating_sub(self.behind_until.saturating_sub(self.stamp.at));
+        let repaid = observed.min(self.erased);
+        let observed = observed - repaid;
+        self.erased -= repaid;
         self.stamp.up += span;
         self.stamp.present += present;
         self.stamp.observed += observed;
@@ -62,6 +80,7 @@ impl Clock {
     pub fn step_back(&mut self, span: u64) {
         let span = span.min(self.stamp.at - self.skew);
         self.skew += span;
+        self.erased += span.min(self.stamp.observed - self.last_turn);
         self.behind_until = self.behind_until.max(self.stamp.at) + span;
     }
 
@@ -75,9 +94,14 @@ impl Clock {
         self.away = false;
     }
 
+    pub fn begin_turn(&mut self) {
+        self.come_back();
+        self.in_turn = true;
+    }
+
     pub fn end_turn(&mut self) {
-        self.frozen_in_turn = false;
-        self.stamp.earliest = self.stamp.at;
+        (self.in_turn, self.frozen_in_turn) = (false, false);
+        (self.stamp.earliest, self.last_turn) = (self.stamp.at, self.stamp.observed);
         self.come_back();
     }
 

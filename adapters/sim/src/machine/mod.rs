@@ -189,6 +189,8 @@ impl Machine {
     /// Marks the start of a call from the driver, at which the supervisor may be frozen.
     fn enter(&mut self) {
         match &mut self.trap {
+            // A caller's own calls come here too.
+            _ if !self.clock.in_turn => {}
             Some((calls @ 1.., _)) => *calls -= 1,
             Some((_, span)) if !self.clock.frozen_in_turn => {
                 let span = *span;

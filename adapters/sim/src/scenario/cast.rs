@@ -56,8 +56,13 @@ impl Author<'_, '_> {
         duration(self.tempo.span(self.dice))
     }
 
-    /// How it takes the ladder.
+    /// How it takes pings and the ladder.
     fn temperament(&mut self, mut script: Script) -> Script {
+        if script.form.has_channel() && self.dice.percent(30) {
+            let late = Answers::After(self.tempo.short(self.dice));
+            let answers = [Answers::Never, late, Answers::Twice, Answers::Wrongly];
+            script = script.then(Act::Answer(self.dice.pick(&answers)));
+        }
         if self.dice.percent(50) {
             script = script.on_cancel(|handler| self.farewell(handler));
         }

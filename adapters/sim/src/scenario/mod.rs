@@ -14,6 +14,7 @@ use crate::dice::Dice;
 use crate::fault::Fault;
 use crate::history::Request;
 use crate::machine::{System, Weather};
+use crate::script::act::Act;
 use crate::span::{MILLISECOND, SECOND, duration};
 use crate::{Consumer, Peer, Policy, Script, World};
 use tempo::Tempo;
@@ -93,8 +94,13 @@ impl Scenario {
             let (policy, extreme) = policy::draw(dice, unit);
             let tempo = Tempo::new(unit, &policy, form);
             let script = cast::script(dice, form, &tempo, &policy);
+            let floods = script.acts.iter().any(|act| matches!(act, Act::Say(_, 2..)));
             scenario.cast.push(Part { script, policy, extreme });
             scenario.plot.push((added, Move::Add(peer)));
+            if floods && dice.percent(60) {
+                let consumers = [Consumer::Stalled, Consumer::Slow(duration(tempo.short(dice)))];
+                scenario.plot.push((added, Move::Consume(peer, dice.pick(&consumers))));
+            }
             scenario.draw_requests(dice, peer, added, &tempo);
             if stormy {
                 scenario.draw_absences(dice, added, &tempo);

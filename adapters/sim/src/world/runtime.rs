@@ -111,7 +111,7 @@ impl Runtime {
         }
         (self.supervisor, self.timer, self.back_at) = (None, NEVER, NEVER);
         let Some(engine) = self.engine.take() else { return };
-        host.lock().clock.come_back();
+        host.lock().clock.begin_turn();
         drop(engine);
         let mut machine = host.lock();
         machine.clock.end_turn();
@@ -139,6 +139,7 @@ impl Runtime {
     fn turn(&mut self, host: &Host, callers: &mut [Caller]) {
         let Some(engine) = &mut self.engine else { return };
         let traffic = host.lock().traffic;
+        host.lock().clock.begin_turn();
         self.woken.take();
         let next = match &mut self.encore {
             None => engine.turn(&self.woken.waker),
