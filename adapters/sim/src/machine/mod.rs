@@ -180,12 +180,6 @@ impl Machine {
         self.sites.iter().flat_map(Site::bells).for_each(Waker::wake_by_ref);
     }
 
-    /// Lets go of the bells. Each holds the loop's state, which holds this machine.
-    pub fn shut_down(&mut self) {
-        self.rings.clear();
-        self.table.processes.iter_mut().for_each(|process| process.watchers.clear());
-    }
-
     /// Marks the start of a call from the driver, at which the supervisor may be frozen.
     fn enter(&mut self) {
         match &mut self.trap {

@@ -279,7 +279,6 @@ impl Default for World {
 impl Drop for World {
     fn drop(&mut self) {
         self.runtime.end(&self.host);
-        self.machine().shut_down();
     }
 }
 

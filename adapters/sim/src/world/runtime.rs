@@ -118,7 +118,7 @@ impl Runtime {
         machine.record(None, Fact::LoopEnded);
     }
 
-    /// Leaks the loop. One that has panicked could do so again while it is dropped.
+    /// Leaks the loop. One that has panicked or spun could do so again while it is dropped.
     pub fn abandon(&mut self) {
         std::mem::forget(self.engine.take());
     }
@@ -171,7 +171,9 @@ impl Runtime {
         if moved {
             callers.iter_mut().for_each(Caller::measure);
         }
-        if spun || next == Next::Done {
+        if spun {
+            self.abandon();
+        } else if next == Next::Done {
             self.end(host);
         }
     }
