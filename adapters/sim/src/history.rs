@@ -21,6 +21,8 @@ pub(crate) enum Fact {
     Heard(Deed),
     /// A ping reached the peer's socket, or could not because the peer was not reading.
     Pinged,
+    /// Part of a long frame moved, in either direction, which may be taken for life.
+    Bulk,
     WroteResult,
     /// Whether the peer's bytes are lying unread while time passes.
     Backlog(bool),

@@ -63,15 +63,20 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 
 /// Whether the consumer had taken nothing for its timeout, by the entry at `end`.
 fn consumer_stalled(case: &Case<'_>, end: usize) -> bool {
-    let mut since = None;
+    let (mut since, mut prompt_at) = (None, None);
     for entry in &case.entries[..end] {
         match entry.fact {
-            Fact::Prompt(true) => since = None,
-            Fact::Prompt(false) => since = since.or(Some(entry.stamp)),
+            Fact::Prompt(true) => prompt_at = prompt_at.or(Some(entry.stamp.at)),
+            // A consumer that was prompt for no time at all may have taken nothing.
+            Fact::Prompt(false) => {
+                let caught_up = prompt_at.take().is_some_and(|at| at < entry.stamp.at);
+                since = since.filter(|_| !caught_up).or(Some(entry.stamp));
+            }
             Fact::Took => since = Some(entry.stamp),
             _ => {}
         }
     }
     let (now, timeout) = (case.entries[end].stamp, case.site.limit(Limit::ConsumerTimeout));
-    since.is_some_and(|since| now.at - since.earliest >= timeout)
+    prompt_at.is_none_or(|at| at == now.at)
+        && since.is_some_and(|since| now.at - since.earliest >= timeout)
 }

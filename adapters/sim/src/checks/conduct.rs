@@ -16,6 +16,8 @@ pub(super) struct Conduct<'a> {
     pub progress: Stamp,
     /// Its last life, leaving aside its use of the CPU.
     pub life: Stamp,
+    /// When part of a long frame last moved.
+    pub bulk: Stamp,
     pub idle: bool,
     /// Since when a ping has awaited its answer.
     pub pinged: Option<Stamp>,
@@ -50,6 +52,7 @@ impl<'a> Conduct<'a> {
             stopping: None,
             progress: start,
             life: start,
+            bulk: start,
             idle: false,
             pinged: None,
             waits: Vec::new(),
@@ -87,6 +90,7 @@ impl<'a> Conduct<'a> {
                 self.starting = (self.site.script.form != Form::Command).then_some(stamp);
             }
             Fact::Heard(deed) => self.hear(deed, stamp),
+            Fact::Bulk => self.bulk = stamp,
             Fact::Pinged => self.pinged = self.pinged.or(Some(stamp)),
             Fact::Request(Request::Assign) if self.idle => self.hear(Deed::Progress, stamp),
             Fact::Load(load) => {

@@ -93,6 +93,7 @@ fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
     // What a poller uses while its time is not counted is rightly taken for life.
     let discounted = now.at - conduct.progress.earliest > now.own - conduct.progress.own;
     let lifeless = past(conduct.life, pong)
+        && past(conduct.bulk, pong)
         && conduct.load.0 < Load::Hidden
         && conduct.maybe_busy.is_none_or(|last| past(last, pong))
         && !(conduct.polls && discounted);

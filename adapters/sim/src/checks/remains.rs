@@ -3,6 +3,7 @@
 use unwedge_core::Step;
 
 use super::{Case, Finding, ensure};
+use crate::fault::Fault;
 use crate::history::Fact;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
@@ -29,10 +30,14 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         || (0..=place)
             .any(|place| super::is_action(case.entries[place].fact) && case.frozen_at(place));
     let gave_up = case.has(Fact::Step(Step::GiveUp)) || case.loop_was_dropped();
+    // Only a scan can put a name to an orphan, and the last step does not wait for one.
+    let killed = case.find(|fact| fact == Fact::Step(Step::Kill)).unwrap_or(place);
+    let unscanned =
+        case.entries[killed..].iter().any(|it| it.fact == Fact::Fault(Fault::StaleScan));
+    let nameless = unscanned || !case.machine.system.sees;
     for entry in &case.entries[place..] {
         let Fact::Reachable(pid) = entry.fact else { continue };
-        let admitted =
-            gave_up && (!case.machine.system.sees || named.is_none_or(|it| it.contains(&pid)));
+        let admitted = gave_up && (nameless || named.is_none_or(|it| it.contains(&pid)));
         ensure!(admitted || disturbed, now, "{pid} lives on, and the outcome names {named:?}");
     }
     Ok(())

@@ -15,6 +15,8 @@ use crate::script::speech::{Piece, Port};
 pub(crate) const CAPACITY: usize = 32 * 1024;
 /// How many datagrams a socket holds.
 const DATAGRAMS: usize = 11;
+/// Less than this of an unfinished frame is a trickle, and no sign of life.
+const BULK: usize = 16 * 1024;
 
 /// One way from a peer to the supervisor.
 #[derive(Debug, Default)]
@@ -29,6 +31,8 @@ pub(super) struct Conduit {
     bytes: VecDeque<u8>,
     /// How many bytes have been read.
     taken: usize,
+    /// What `taken` was at the end of the last whole piece.
+    finished: usize,
     /// Where each unread piece ends, counted as `taken` is.
     ends: VecDeque<(usize, Deed)>,
     /// When it was last read, or last stopped being empty.
@@ -157,8 +161,13 @@ impl Machine {
             match conduit.ends.front() {
                 Some(&(end, deed)) if end <= conduit.taken => {
                     conduit.ends.pop_front();
+                    conduit.finished = end;
                     self.record(peer, Fact::Heard(deed));
                     pieces += 1;
+                }
+                _ if port == Port::Channel && conduit.taken - conduit.finished >= BULK => {
+                    self.record(peer, Fact::Bulk);
+                    return pieces;
                 }
                 _ => return pieces,
             }
@@ -173,6 +182,7 @@ impl Machine {
         }
         let (inbound, leader) = (&mut site.inbound, site.leader);
         let length = chunk(bytes.len(), self.system.chunk).min(CAPACITY - inbound.bytes);
+        let resumed = std::mem::replace(&mut inbound.refused, length == 0);
         if length == 0 {
             if !std::mem::replace(&mut inbound.blocked, true) {
                 self.fault(peer, Fault::BlockedWrite);
@@ -193,6 +203,9 @@ impl Machine {
         }
         if inbound.ping != earlier {
             self.record(peer, Fact::Pinged);
+        }
+        if resumed {
+            self.record(peer, Fact::Bulk);
         }
         if length < bytes.len() {
             self.chronic(peer, Fault::PartialWrite);

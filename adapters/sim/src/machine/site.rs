@@ -42,6 +42,8 @@ pub(super) struct Inbound {
     pub bytes: usize,
     /// Whether a write was refused, so that the bell is to ring when there is room.
     pub blocked: bool,
+    /// Whether the last write was refused.
+    pub refused: bool,
     pub ping: Option<u32>,
     pub cancel: bool,
     pub messages: usize,
