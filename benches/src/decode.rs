@@ -53,7 +53,7 @@ fn compare(
         codec.encode(bytes::Bytes::from(body), &mut their_bytes)?;
     }
 
-    let mut ours = || {
+    let ours = || {
         let (mut channel, mut frames) = (Channel::new(), 0);
         for read in our_bytes.chunks(READ) {
             channel.receive(read);
@@ -77,7 +77,7 @@ fn compare(
     };
     let [[ours], [theirs]] = medians(
         scale.of(21),
-        [&mut || nanos_each(count, &mut ours), &mut || nanos_each(count, &mut theirs)],
+        [&mut || nanos_each(count, ours), &mut || nanos_each(count, &mut theirs)],
     )?;
     let beside = Some(("`LengthDelimitedCodec` and postcard", theirs));
     table.add(Row { work, unit: "ns", ours, beside, target: Target::RatioAtMost(1.0) });
