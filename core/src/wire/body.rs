@@ -7,7 +7,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Event, EventKind, Frame, Hello, Response, Usage, WireError};
@@ -34,12 +34,20 @@ const TUNNEL_ERROR: u16 = 17;
 const MAGIC: [u8; 7] = *b"unwedge";
 const MAX_HEADERS: usize = 256;
 
+/// Whether a channel acts on this kind itself.
+#[inline]
+pub(super) fn is_for_the_channel(kind: u16) -> bool {
+    matches!(kind, HELLO | REFUSE | PING)
+}
+
+#[inline]
 pub(super) fn is_known(kind: u16) -> bool {
     (HELLO..=TUNNEL_ERROR).contains(&kind)
 }
 
 /// The longest body of this kind, whatever the channel's own limit. Lists take more room decoded
 /// than encoded, and a stranger that has not yet said Hello should cost next to nothing.
+#[inline]
 pub(super) fn limit(kind: u16, max_frame: u32) -> u32 {
     match kind {
         HELLO => 4 * 1024,
@@ -84,18 +92,19 @@ pub(super) fn encode(frame: &Frame, out: &mut BytesMut) -> Result<u16, WireError
     }
 }
 
-/// Takes a body of `length` bytes off the front of `buffer`. `None` means that it is malformed.
-///
-/// With `share`, payloads are views of the buffer.
+/// Whether frames of this kind hold `Bytes`, which [`decode_shared`] need not copy.
 #[inline]
-pub(super) fn decode(
-    kind: u16,
-    length: usize,
-    buffer: &mut BytesMut,
-    share: bool,
-) -> Option<Frame> {
-    let body = &buffer[..length];
-    let frame = match kind {
+pub(super) fn has_payload(kind: u16) -> bool {
+    matches!(
+        kind,
+        EVENT | RESULT | MESSAGE | TUNNEL_START | TUNNEL_BODY | TUNNEL_END | TUNNEL_ERROR
+    )
+}
+
+/// Decodes a body, and copies its payloads. `None` means that it is malformed.
+#[inline]
+pub(super) fn decode(kind: u16, body: &[u8]) -> Option<Frame> {
+    Some(match kind {
         HELLO => {
             let (magic, min_version, max_version, max_frame, offers, needs) =
                 get::<([u8; 7], _, _, _, _, _)>(body)?;
@@ -111,16 +120,13 @@ pub(super) fn decode(
         IDLE => get(body).map(|()| Frame::Idle)?,
         WAIT => Frame::Wait(Duration::from_millis(get(body)?)),
         TUNNEL_USAGE => Frame::TunnelUsage(usage(get(body)?)),
-        EVENT if !share => Frame::Event(event(body, Bytes::copy_from_slice)?),
-        _ if share => return decode_shared(kind, buffer.split_to(length).freeze()),
-        _ => decode_shared(kind, Bytes::copy_from_slice(body))?,
-    };
-    buffer.advance(length);
-    Some(frame)
+        EVENT => Frame::Event(event(body, Bytes::copy_from_slice)?),
+        _ => return decode_shared(kind, Bytes::copy_from_slice(body)),
+    })
 }
 
 /// Decodes the kinds whose payloads are views of their body.
-fn decode_shared(kind: u16, body: Bytes) -> Option<Frame> {
+pub(super) fn decode_shared(kind: u16, body: Bytes) -> Option<Frame> {
     Some(match kind {
         EVENT => Frame::Event(event(&body, |message| body.slice_ref(message))?),
         RESULT => {

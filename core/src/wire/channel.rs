@@ -6,8 +6,8 @@ use alloc::vec::Vec;
 
 use bytes::{Buf, BytesMut};
 
-use super::envelope::{self, Buffer, Decoder};
-use super::{DEFAULT_MAX_FRAME, Frame, Hello, VERSION, WireError};
+use super::envelope::{self, Arrived, Buffer, Decoder};
+use super::{DEFAULT_MAX_FRAME, Frame, Hello, VERSION, WireError, body};
 
 /// The most that a ping, a pong or Cancel waits behind, unless one frame is longer.
 const CHUNK: usize = 16 * 1024;
@@ -79,15 +79,19 @@ impl Channel {
         if let Some(failure) = &self.failure {
             return Err(WireError::clone(failure));
         }
-        let polled = self.decoder.next(self.max_frame);
-        match &polled {
-            Ok(Some(Frame::Hello(hello))) => self.greet(hello).map_err(|error| self.fail(error))?,
-            Ok(Some(Frame::Ping(number))) => self.owe_pong(*number),
-            Ok(Some(Frame::Refuse(why))) => return Err(self.fail(WireError::Refused(why.clone()))),
-            Err(error) => return Err(self.fail(error.clone())),
-            Ok(_) => {}
+        let arrived = match self.decoder.next(self.max_frame) {
+            Ok(Some(arrived)) => arrived,
+            Ok(None) => return Ok(None),
+            Err(error) => return Err(self.fail(error)),
+        };
+        // Other frames are not looked at here: moving one costs about as much as decoding it.
+        if body::is_for_the_channel(arrived.kind) {
+            return self.attend_to(arrived).map(Some).map_err(|error| self.fail(error));
         }
-        polled
+        match self.decoder.take(arrived) {
+            None => Err(self.fail(WireError::Malformed(arrived.kind))),
+            frame => Ok(frame),
+        }
     }
 
     /// Checks the end of input, once every frame has been polled.
@@ -154,6 +158,20 @@ impl Channel {
     /// How many bytes have been received and not yet polled as frames.
     pub fn unread(&self) -> usize {
         self.decoder.buffered()
+    }
+
+    fn attend_to(&mut self, arrived: Arrived) -> Result<Frame, WireError> {
+        let frame = self.decoder.take(arrived).ok_or(match self.decoder.greeted {
+            true => WireError::Malformed(arrived.kind),
+            false => WireError::NoHello,
+        })?;
+        match &frame {
+            Frame::Hello(hello) => self.greet(hello)?,
+            Frame::Ping(number) => self.owe_pong(*number),
+            Frame::Refuse(why) => return Err(WireError::Refused(why.clone())),
+            _ => {}
+        }
+        Ok(frame)
     }
 
     fn owe_pong(&mut self, number: u32) {

@@ -81,55 +81,77 @@ impl Buffer {
 #[derive(Debug, Default)]
 pub(super) struct Decoder {
     buffer: Buffer,
+    /// How much at the front of `buffer` is done with. It is cut off once a read, not once a frame.
+    taken: usize,
     /// What is still to come of a frame of an unknown kind.
     skipping: usize,
     pub greeted: bool,
+}
+
+/// A frame whose whole body comes next in the buffer.
+#[derive(Clone, Copy)]
+pub(super) struct Arrived {
+    pub kind: u16,
+    length: usize,
 }
 
 impl Decoder {
     pub fn push(&mut self, bytes: &[u8]) {
         let skipped = self.skipping.min(bytes.len());
         self.skipping -= skipped;
+        self.cut();
         self.buffer.bytes.extend_from_slice(&bytes[skipped..]);
         self.buffer.note_growth();
     }
 
+    /// The next frame of a known kind, if all of it has arrived. The caller must `take` it.
     #[inline]
-    pub fn next(&mut self, max_frame: u32) -> Result<Option<Frame>, WireError> {
-        let bytes = &mut self.buffer.bytes;
-        while let Some((length, kind)) = header(bytes) {
+    pub fn next(&mut self, max_frame: u32) -> Result<Option<Arrived>, WireError> {
+        while let Some((length, kind)) = header(&self.buffer.bytes[self.taken..]) {
             match (self.greeted, kind == body::HELLO) {
                 (false, false) => return Err(WireError::NoHello),
                 (true, true) => return Err(WireError::RepeatedHello),
                 _ => {}
             }
             let length = check(kind, length.into(), max_frame)? as usize;
-            let arrived = bytes.len() - HEADER;
+            let arrived = self.buffered() - HEADER;
             if !body::is_known(kind) {
                 self.skipping = length.saturating_sub(arrived);
-                bytes.advance(HEADER + length.min(arrived));
+                self.taken += HEADER + length.min(arrived);
                 continue;
             }
             if arrived < length {
                 return Ok(None);
             }
-            bytes.advance(HEADER);
-            let share = length >= self.buffer.footprint / SLIVER;
-            return match body::decode(kind, length, bytes, share) {
-                Some(frame) => Ok(Some(frame)),
-                None if self.greeted => Err(WireError::Malformed(kind)),
-                None => Err(WireError::NoHello),
-            };
+            self.taken += HEADER;
+            return Ok(Some(Arrived { kind, length }));
         }
+        self.cut();
         self.buffer.release_if_empty();
         Ok(None)
     }
 
+    /// Decodes what `next` has just found. `None` means that it is malformed.
+    #[inline]
+    pub fn take(&mut self, Arrived { kind, length }: Arrived) -> Option<Frame> {
+        if body::has_payload(kind) && length >= self.buffer.footprint / SLIVER {
+            self.cut();
+            return body::decode_shared(kind, self.buffer.bytes.split_to(length).freeze());
+        }
+        self.taken += length;
+        body::decode(kind, &self.buffer.bytes[self.taken - length..self.taken])
+    }
+
+    fn cut(&mut self) {
+        self.buffer.bytes.advance(core::mem::take(&mut self.taken));
+    }
+
+    #[inline]
     pub fn buffered(&self) -> usize {
-        self.buffer.bytes.len()
+        self.buffer.bytes.len() - self.taken
     }
 
     pub fn is_between_frames(&self) -> bool {
-        self.buffer.bytes.is_empty() && self.skipping == 0
+        self.buffered() == 0 && self.skipping == 0
     }
 }
