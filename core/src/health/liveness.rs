@@ -79,17 +79,20 @@ impl Liveness {
     }
 
     /// Whether a heartbeat last ticked at `tick` has lapsed.
+    #[doc(hidden)]
     pub fn has_lapsed(&self, now: Time, tick: Time) -> bool {
         now.since(tick) >= self.window
     }
 
     /// Whether a standing recorded at `stamp` still holds. Read `now` after the record: a stamp
     /// that is ahead of it then comes from some other clock, and proves nothing.
+    #[doc(hidden)]
     pub fn is_current(&self, now: Time, stamp: Time) -> bool {
         stamp <= now && !self.has_lapsed(now, stamp)
     }
 
     /// Judges a process by the last tick of each of its loops.
+    #[doc(hidden)]
     pub fn judge(
         &self,
         now: Time,

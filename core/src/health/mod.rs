@@ -1,15 +1,22 @@
 //! The two answers that an orchestrator needs: is this process alive, and is it ready?
 //!
 //! [`Liveness`] looks only at the process's own loops, so nothing outside the process can get it
-//! restarted. [`Readiness`] looks at its dependencies, and can only take it out of rotation.
+//! restarted. Readiness looks at its dependencies, and can only take it out of rotation. Both are
+//! used through `unwedge_driver::health` and `unwedge-probes`.
 
 mod liveness;
 mod readiness;
 mod rotation;
 
-pub use liveness::{Liveness, Phase, Standing};
-pub use readiness::{Answer, Attempt, ProbeVerdict, Readiness, ReadinessCommand, RequestId, Role};
-pub use rotation::Rotation;
+pub use liveness::{Liveness, Standing};
+pub use readiness::ProbeVerdict;
+// The machines behind the driver's monitor, the probes and the command. They are not public API.
+#[doc(hidden)]
+pub use {
+    liveness::Phase,
+    readiness::{Answer, Attempt, Readiness, ReadinessCommand, RequestId, Role},
+    rotation::Rotation,
+};
 
 use alloc::string::String;
 use core::time::Duration;

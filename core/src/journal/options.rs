@@ -85,6 +85,7 @@ impl Options {
     ///
     /// # Errors
     /// If an option is zero.
+    #[doc(hidden)]
     pub fn reader(&self) -> Result<super::Reader, JournalError> {
         self.check().map(|()| super::Reader::new(self.mode))
     }

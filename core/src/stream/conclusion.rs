@@ -50,6 +50,7 @@ pub struct Conclusion {
 
 impl Conclusion {
     /// Joins a stream's outcome with what its judge read.
+    #[doc(hidden)]
     pub fn new(outcome: &Outcome, judge: &Judge) -> Self {
         // A child's stdout also closes when we kill it, and when its own connection breaks.
         let closed_cleanly = match outcome.cause {
