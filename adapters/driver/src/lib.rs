@@ -46,8 +46,8 @@ pub use socket::acceptor::Acceptor;
 pub use socket::connection::Connection;
 pub use supervisor::{Builder, Supervisor};
 pub use unwedge_core::{
-    Cause, Ending, Evidence, Exit, Health, Limit, PeerKind, Policy, PolicyBuilder, PolicyError,
-    Step, Time, Verdict, wire,
+    Activity, Cause, Ending, Evidence, Exit, Health, Limit, PeerKind, Policy, PolicyBuilder,
+    PolicyError, Step, Time, Verdict, wire,
 };
 pub use worker::{CancelReason, Worker};
 

@@ -47,5 +47,5 @@ pub use readiness::{BuildError, Change, Readiness, ReadinessBuilder, Report};
 pub use serve::Endpoints;
 #[cfg(feature = "server")]
 pub use serve::Server;
-pub use unwedge_core::health::ProbeVerdict;
+pub use unwedge_core::health::{ProbeVerdict, SettingError};
 pub use unwedge_driver::health::Monitor;

@@ -37,9 +37,9 @@ mod world;
 
 pub use checks::Violation;
 pub use script::Script;
-pub use unwedge_driver::stream::{BuiltIn, StreamEnding};
+pub use unwedge_driver::stream::{BuiltIn, Conclusion, StreamEnding};
 pub use unwedge_driver::{
-    Cause, Ending, Evidence, Exit, Health, Limit, Outcome, Policy, PolicyBuilder, PolicyError,
-    Step, Verdict,
+    Cause, Containment, Ending, Evidence, Exit, Health, Limit, Outcome, PeerKind, Policy,
+    PolicyBuilder, PolicyError, Step, Verdict,
 };
 pub use world::{Consumer, Peer, World};

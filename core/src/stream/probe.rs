@@ -72,7 +72,7 @@ impl Target {
             && same(&self.model, &about.model)
             && (self.instance.is_none() || self.instance == about.instance)
         {
-            answer.status
+            answer.finding
         } else {
             Finding::IdentityMismatch
         };
@@ -84,15 +84,15 @@ impl Target {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Answer {
     target: Target,
-    status: Finding,
+    finding: Finding,
     error: Option<String>,
 }
 
 impl Answer {
     /// An answer about `target`. A probe resolves aliases and spelling itself, and names the
     /// model as it was asked for.
-    pub fn new(target: Target, status: Finding) -> Self {
-        Self { target, status, error: None }
+    pub fn new(target: Target, finding: Finding) -> Self {
+        Self { target, finding, error: None }
     }
 
     /// Adds what went wrong. It reaches logs and reports, so it must hold no secret.

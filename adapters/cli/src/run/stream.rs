@@ -34,7 +34,7 @@ pub struct StreamArgs {
 }
 
 fn dialects() -> impl TypedValueParser<Value = BuiltIn> {
-    PossibleValuesParser::new(BuiltIn::ALL.iter().map(|dialect| dialect.name()))
+    PossibleValuesParser::new(BuiltIn::ALL.iter().map(|dialect| dialect.as_str()))
         .try_map(|name| name.parse::<BuiltIn>())
 }
 

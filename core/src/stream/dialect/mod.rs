@@ -179,7 +179,7 @@ impl BuiltIn {
     ];
 
     /// Its name, as `--dialect` takes it.
-    pub const fn name(self) -> &'static str {
+    pub const fn as_str(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::OpenAiChat => "openai-chat",
@@ -206,7 +206,7 @@ impl BuiltIn {
 
 impl fmt::Display for BuiltIn {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        f.pad(self.as_str())
     }
 }
 
@@ -214,7 +214,7 @@ impl FromStr for BuiltIn {
     type Err = UnknownDialect;
 
     fn from_str(name: &str) -> Result<Self, UnknownDialect> {
-        let found = Self::ALL.iter().find(|dialect| dialect.name() == name);
+        let found = Self::ALL.iter().find(|dialect| dialect.as_str() == name);
         found.copied().ok_or_else(|| UnknownDialect(name.into()))
     }
 }
