@@ -5,6 +5,7 @@
 
 use alloc::boxed::Box;
 use alloc::string::String;
+use alloc::sync::Arc;
 use core::fmt;
 use core::pin::Pin;
 use core::time::Duration;
@@ -22,6 +23,22 @@ pub trait ProviderProbe: Send + Sync + 'static {
     /// This must not block. The answer may not be awaited at once, so begin the work here if you can.
     fn ask(&self, timeout: Duration) -> PendingAnswer;
 }
+
+macro_rules! probe_behind {
+    ($($pointer:ident),*) => {$(
+        impl<P: ProviderProbe + ?Sized> ProviderProbe for $pointer<P> {
+            fn target(&self) -> Target {
+                P::target(self)
+            }
+
+            fn ask(&self, timeout: Duration) -> PendingAnswer {
+                P::ask(self, timeout)
+            }
+        }
+    )*};
+}
+
+probe_behind!(Arc, Box);
 
 /// A model, the adapter that reaches it, and perhaps the one instance that serves it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

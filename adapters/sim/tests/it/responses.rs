@@ -53,7 +53,8 @@ async fn read(clock: &Clock, scene: &Scene) -> Result<(), StreamError> {
         false => Poll::Ready(io::Result::Ok(())),
     });
     let watch = Watch::on(clock.clone(), &scene.policy(TICK), scene.dialect);
-    let mut body = watch.probe(Probe(scene.catalogue)).send(headers, |()| body).await?;
+    let shared: Arc<dyn ProviderProbe> = Arc::new(Probe(scene.catalogue));
+    let mut body = watch.probe(shared).send(headers, |()| body).await?;
     let mut received = Vec::new();
     let end = loop {
         match body.chunk().await {
