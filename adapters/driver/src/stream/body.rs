@@ -13,6 +13,30 @@ use unwedge_core::stream::StreamEnding;
 use super::StreamError;
 use super::session::Session;
 
+/// The watch of a response whose headers have come, from [`Watch::headers`](super::Watch::headers).
+///
+/// The time until you first read the body is not held against the provider, though the deadline
+/// runs. To drop this ends the watch, and does nothing to the response.
+#[must_use = "the body is not watched until it is given to `body`"]
+pub struct BodyWatch(pub(super) Box<Session>);
+
+impl BodyWatch {
+    /// Watches the response's body.
+    pub fn body<S, E>(self, body: S) -> Watched<S>
+    where
+        S: Stream<Item = Result<Bytes, E>>,
+        E: Into<Box<dyn Error + Send + Sync>>,
+    {
+        Watched { body: Some(Box::pin(body)), session: Some(self.0) }
+    }
+}
+
+impl fmt::Debug for BodyWatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BodyWatch").finish_non_exhaustive()
+    }
+}
+
 /// A response body that yields its bytes unchanged, and ends cleanly only if the answer is whole.
 ///
 /// Any other ending is one [`StreamError`], after the last bytes. The connection is dropped as
@@ -32,10 +56,6 @@ where
     S: Stream<Item = Result<Bytes, E>>,
     E: Into<Box<dyn Error + Send + Sync>>,
 {
-    pub(super) fn new(body: S, session: Box<Session>) -> Self {
-        Self { body: Some(Box::pin(body)), session: Some(session) }
-    }
-
     /// The next piece of the body, or `None` once the answer is whole. This is cancel-safe.
     ///
     /// # Errors

@@ -25,7 +25,7 @@ pub use unwedge_core::stream::{
 use unwedge_core::{Input, Policy, Verdict};
 
 use crate::runtime::Runtime;
-pub use body::Watched;
+pub use body::{BodyWatch, Watched};
 pub use error::StreamError;
 use session::Session;
 
@@ -33,7 +33,7 @@ type BoxError = Box<dyn Error + Send + Sync>;
 type OnVerdict = Box<dyn FnMut(Verdict) + Send>;
 
 /// How one response is to be watched. Each runtime's `stream::watch` makes one.
-#[must_use = "nothing is watched until `send` is awaited"]
+#[must_use = "nothing is watched until `send` or `headers` is awaited"]
 pub struct Watch {
     runtime: Box<dyn Runtime>,
     policy: Policy,
@@ -72,7 +72,7 @@ impl Watch {
     }
 
     /// Awaits `response` under the startup timeout, takes its body with `into_body`, and watches
-    /// that. `into_body` is also the place to read the status and headers.
+    /// that. To look at the status or headers first, use [`headers`](Self::headers).
     ///
     /// For reqwest, pass `request.send()` and `Response::bytes_stream`. For hyper, pass
     /// `client.request(request)` and `BodyExt::into_data_stream`.
@@ -89,6 +89,22 @@ impl Watch {
         S: Stream<Item = Result<Bytes, B>>,
         E: Into<Box<dyn Error + Send + Sync>>,
         B: Into<Box<dyn Error + Send + Sync>>,
+    {
+        let (response, watch) = self.headers(response).await?;
+        Ok(watch.body(into_body(response)))
+    }
+
+    /// The first half of [`send`](Self::send): awaits `response` under the startup timeout, and
+    /// gives it back with the watch for its body.
+    ///
+    /// # Errors
+    /// As for [`send`](Self::send).
+    pub async fn headers<R, E>(
+        self,
+        response: impl IntoFuture<Output = Result<R, E>>,
+    ) -> Result<(R, BodyWatch), StreamError>
+    where
+        E: Into<Box<dyn Error + Send + Sync>>,
     {
         let mut session = Box::new(Session::new(self));
         let mut response = pin!(response.into_future());
@@ -109,7 +125,7 @@ impl Watch {
         let Some(head) = head.await else { return Err(StreamError::new(session)) };
         session.handle(Input::Start);
         session.hand_over();
-        Ok(Watched::new(into_body(head), session))
+        Ok((head, BodyWatch(session)))
     }
 }
 

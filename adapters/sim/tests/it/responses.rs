@@ -11,9 +11,10 @@ use std::time::Duration;
 use futures_lite::stream;
 use unwedge_driver::runtime::{Readiness, Runtime, Task, Timer};
 use unwedge_driver::stream::{
-    Answer, Finding, PROBE_TIMEOUT, PendingAnswer, ProviderProbe, StreamError, Target, Watch,
+    Answer, BuiltIn, Finding, PROBE_TIMEOUT, PendingAnswer, ProviderProbe, StreamEnding,
+    StreamError, Target, Watch,
 };
-use unwedge_driver::{Bytes, Time};
+use unwedge_driver::{Bytes, Policy, Time};
 use unwedge_tests::provider::{Catalogue, Scene, scenes};
 
 use crate::seconds;
@@ -35,6 +36,20 @@ fn s1_to_s9_each_end_on_time_and_the_probe_delays_nothing() {
         let wait = if scene.catalogue == Catalogue::Frozen { PROBE_TIMEOUT } else { seconds(0) };
         assert_eq!(clock.now().since(ended), wait, "{}", scene.name);
     }
+}
+
+#[test]
+fn the_time_that_a_caller_spends_on_the_headers_is_not_silence() {
+    let (clock, policy) = (Clock::default(), Policy::builder().progress_timeout(TICK));
+    let watch = Watch::on(clock.clone(), &policy.build().unwrap(), BuiltIn::OpenAiChat);
+    let error = clock.run(async {
+        let (status, watch) = watch.headers(async { io::Result::Ok(200) }).await.unwrap();
+        assert_eq!(status, 200);
+        poll_fn(|_| clock.reach(Time::ZERO + TICK * 10)).await;
+        watch.body(stream::pending::<io::Result<Bytes>>()).chunk().await.unwrap_err()
+    });
+    assert_eq!(error.ending(), StreamEnding::Stalled);
+    assert_eq!(clock.now().since(Time::ZERO).as_secs(), (TICK * 11).as_secs());
 }
 
 async fn read(clock: &Clock, scene: &Scene) -> Result<(), StreamError> {
