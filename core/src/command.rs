@@ -47,7 +47,7 @@ pub enum Health {
     DeadlineExceeded,
 }
 
-/// A peer's health, and how we know.
+/// A peer's health, and how we know. It displays as words for a log, which may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verdict {
@@ -112,7 +112,7 @@ pub enum Cause {
     ConsumerStalled,
 }
 
-/// How a peer ended. Each peer has exactly one.
+/// How a peer ended. Each peer has exactly one. It displays as words for a log, which may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -171,6 +171,34 @@ impl Cause {
             Self::ProtocolError => "protocol_error",
             Self::ConsumerStalled => "consumer_stalled",
         }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Evidence { elapsed, since_progress, since_life, .. } = self.evidence;
+        write!(f, "{} after {elapsed:.1?}", self.health)?;
+        if matches!(self.health, Health::Busy | Health::Stuck | Health::DeadlineExceeded) {
+            write!(f, ": last progress {since_progress:.1?} ago, last life {since_life:.1?} ago")?;
+        }
+        self.limit.iter().try_for_each(|limit| write!(f, " ({limit})"))
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.cause, self.verdict.health) {
+            (Cause::Stuck, Health::Stuck) | (Cause::Deadline, Health::DeadlineExceeded) => {
+                write!(f, "{}", self.verdict)?;
+            }
+            (cause, _) => write!(f, "{cause} after {:.1?}", self.verdict.evidence.elapsed)?,
+        }
+        self.ending.iter().try_for_each(|ending| write!(f, "; result {ending}"))?;
+        self.exit.iter().try_for_each(|exit| write!(f, "; {exit}"))?;
+        if self.last_step == Some(Step::GiveUp) {
+            f.write_str("; something of it survives")?;
+        }
+        Ok(())
     }
 }
 

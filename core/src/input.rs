@@ -1,5 +1,6 @@
 //! What an adapter tells the supervisor. Inputs are facts without payloads.
 
+use core::fmt;
 use core::time::Duration;
 
 /// A fact about one peer, or a request from the caller about it.
@@ -138,6 +139,16 @@ impl Exit {
         match self {
             Self::Signal(number) => Some(number),
             _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "status {code}"),
+            Self::Signal(number) => write!(f, "signal {number}"),
+            Self::Unknown => f.write_str("status unknown"),
         }
     }
 }

@@ -138,12 +138,8 @@ pub fn date(since_epoch: Duration) -> Option<String> {
 }
 
 fn exit(exit: Exit) -> String {
-    match exit {
-        Exit::Code(code) => format!("status {code}"),
-        Exit::Signal(number) => Signal::from_number(number)
-            .map_or_else(|| format!("signal {number}"), |signal| format!("died of {signal}")),
-        _ => "status unknown".into(),
-    }
+    let signal = exit.signal().and_then(Signal::from_number);
+    signal.map_or_else(|| exit.to_string(), |signal| format!("died of {signal}"))
 }
 
 fn spaced(name: &str) -> String {

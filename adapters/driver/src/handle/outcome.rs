@@ -1,7 +1,7 @@
 //! How a peer ended.
 
-use std::io;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use bytes::Bytes;
 use unwedge_core::stream::Conclusion;
@@ -11,6 +11,8 @@ use unwedge_core::{Cause, Ending, Exit, Step, Verdict};
 use crate::{Captured, Containment, Snapshot};
 
 /// How a peer ended. Each peer has exactly one, and clones share it.
+///
+/// It displays as one line for a log, whose words may change. That has none of the peer's output.
 #[derive(Clone, Debug)]
 pub struct Outcome(Arc<(unwedge_core::Outcome, Findings)>);
 
@@ -124,5 +126,11 @@ impl Outcome {
     /// Whether output or messages were given up because nobody was taking them.
     pub fn output_lost(&self) -> bool {
         self.0.0.output_lost || self.0.1.events_dropped
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.0.fmt(f)
     }
 }
