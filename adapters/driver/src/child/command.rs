@@ -68,6 +68,22 @@ impl Command {
         self
     }
 
+    /// Sets environment variables.
+    ///
+    /// ```
+    /// use unwedge_driver::{Command, blocking};
+    ///
+    /// let command = Command::new("sh").args(["-c", "echo $A$B"]).envs([("A", "1"), ("B", "2")]);
+    /// assert_eq!(blocking::run(command)?.stdout().text(), "12\n");
+    /// # Ok::<(), unwedge_driver::Error>(())
+    /// ```
+    pub fn envs(
+        self,
+        variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+    ) -> Self {
+        variables.into_iter().fold(self, |command, (name, value)| command.env(name, value))
+    }
+
     /// Removes an environment variable.
     pub fn env_remove(mut self, name: impl Into<OsString>) -> Self {
         self.launch.env.push((name.into(), None));

@@ -41,7 +41,8 @@ pub enum Event {
     Stdout(Bytes),
     /// Bytes from stderr, under [`Output::stream`](crate::Output::stream).
     Stderr(Bytes),
-    /// A worker reported progress, with this note.
+    /// A worker reported progress, with this note. One with an empty note also comes each time that
+    /// [`Worker::next_job`](crate::Worker::next_job) takes a job.
     Progress(String),
     /// A worker sent the application's own bytes.
     Message(Bytes),
