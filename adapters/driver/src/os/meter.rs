@@ -94,13 +94,26 @@ impl Meter {
             self.total.written += new.written.saturating_sub(old.written);
         }
         self.readings = readings;
-        let window = self.at.map(|at| now.since(at));
-        if window.is_none_or(|window| window >= SHORTEST_WINDOW) {
-            ran = ran.max(self.demand(&threads, window.unwrap_or_default()));
-            (self.at, self.threads) = (Some(now), threads);
-        }
-        self.total.cpu += ran;
+        let wanted = self.close_window(now, threads);
+        self.total.cpu += ran.max(wanted);
         Some(())
+    }
+
+    /// The demand since the window began. A window that is too short to tell stays open.
+    fn close_window(&mut self, now: Time, threads: BTreeMap<u32, Thread>) -> Duration {
+        let window = self.at.map(|at| now.since(at));
+        // A thread that has not slept wanted all of any window, and a conviction may be next.
+        let never_slept = |new: &Thread| {
+            let old = self.threads.get(&new.id);
+            new.runnable.is_some() && old.is_some_and(|old| old.runnable == new.runnable)
+        };
+        let short = window.is_some_and(|window| window < SHORTEST_WINDOW);
+        if short && !threads.values().any(never_slept) {
+            return Duration::ZERO;
+        }
+        let wanted = self.demand(&threads, window.unwrap_or_default());
+        (self.at, self.threads) = (Some(now), threads);
+        wanted
     }
 
     fn last(&self, pid: u32, born: u64) -> Reading {
@@ -151,5 +164,31 @@ impl Meter {
             }
         };
         threads.values().map(demand).max().unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SHORT: Duration = Duration::from_millis(60);
+
+    /// What one thread is credited with over a short window, given how it stood at each end.
+    fn credit(ends: [(Option<u64>, Duration); 2]) -> Duration {
+        let [first, second] = ends
+            .map(|(runnable, waited)| BTreeMap::from([(7, Thread { id: 7, waited, runnable })]));
+        let mut meter = Meter::default();
+        meter.close_window(Time::ZERO, first);
+        meter.close_window(Time::ZERO + SHORT, second)
+    }
+
+    #[test]
+    fn a_starved_thread_shows_demand_in_however_short_a_window() {
+        assert_eq!(credit([(Some(3), Duration::ZERO); 2]), SHORT);
+    }
+
+    #[test]
+    fn one_long_wait_of_a_poller_does_not() {
+        assert_eq!(credit([(Some(3), Duration::ZERO), (Some(4), SHORT)]), Duration::ZERO);
     }
 }
