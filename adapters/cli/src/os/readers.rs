@@ -70,6 +70,7 @@ fn device(path: String) -> Option<u64> {
     fs::metadata(path).ok().filter(|file| file.file_type().is_char_device()).map(|file| file.rdev())
 }
 
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux shows calls"))]
 enum Call {
     Read,
     Poll,

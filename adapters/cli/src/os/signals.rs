@@ -1,7 +1,6 @@
 //! Signals, taken by one thread. No handler is installed, so what was ignored stays ignored.
 
 use std::mem::MaybeUninit;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{self, Pid, Resource, Rlimit};
@@ -32,7 +31,7 @@ static BEFORE_MAIN: extern "C" fn() = {
         // SAFETY: All zeroes is a valid `sigaction`, and a null new action changes nothing.
         let ignored = unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(libc::SIGPIPE, ptr::null(), &mut action);
+            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
             action.sa_sigaction == libc::SIG_IGN
         };
         SIGPIPE_WAS_IGNORED.store(ignored, Ordering::Relaxed);
