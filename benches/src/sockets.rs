@@ -82,6 +82,8 @@ async fn frame_rate<H: Host>(side: Side, peers: usize, burst: usize) -> Result<[
 async fn lateness<H: Host>(side: Side, peers: usize, batches: usize) -> Result<[f64; 1]> {
     let mut crowd = Crowd::connect::<H>(side, peers, SILENCE)?;
     let (greeting, _) = script(0)?;
+    // Taking the connections in must be over, or it would pass for lateness of the first few.
+    H::sleep(Duration::from_millis(500)).await;
     let (start, mut due) = (Instant::now(), Vec::new());
     for (batch, workers) in (1..).zip(crowd.workers.chunks_mut(peers.div_ceil(batches))) {
         for worker in workers {
