@@ -49,3 +49,8 @@ pub fn connection(
 ) -> Connection {
     Connection::from_io(tokio_util::compat::TokioAsyncReadCompatExt::compat(stream))
 }
+
+/// Runs the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;
