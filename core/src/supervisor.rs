@@ -306,6 +306,7 @@ mod tests {
             supervisor.handle(Time::from_nanos(1), id, input);
         }
         assert_eq!(supervisor.slots.get(id).unwrap().rare, None);
+        assert!(supervisor.slots.stamp(id, supervisor.clock.now()), "progress is one store");
         assert!(Slots::BYTES_EACH + size_of::<crate::wheel::Entry>() <= 128);
     }
 

@@ -23,6 +23,22 @@ fn a_stale_id_does_not_reach_the_next_peer_in_its_place() {
 }
 
 #[test]
+fn progress_under_a_stale_id_does_not_excuse_the_next_peer() {
+    let stuck_at = |stale_progress: bool| {
+        let mut world = World::new();
+        let old = world.add(PeerKind::command());
+        world.tell(old, EXIT);
+        let new = world.add(PeerKind::command());
+        if stale_progress {
+            world.repeat(old, Input::Progress, 1.0, 100.0);
+        }
+        world.run_until(200.0);
+        world.stuck(new).unwrap()
+    };
+    assert_eq!(stuck_at(true), stuck_at(false));
+}
+
+#[test]
 fn the_timer_of_an_earlier_peer_does_not_pass_to_the_next() {
     let mut world = World::with(round().deadline(secs(5.0)));
     let old = world.add(PeerKind::command());
