@@ -12,11 +12,23 @@ use unwedge_tests::{eventually, fixture, steps};
 
 pub const UNWEDGE: &str = env!("CARGO_BIN_EXE_unwedge");
 
-/// A command in a session of its own, so that a developer's terminal changes nothing.
+/// Ignored under `nohup`, in a script's background, and in a command substitution.
+const OFTEN_IGNORED: [i32; 6] =
+    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+
+/// A command in a session of its own, on which neither a developer's terminal nor the way that the
+/// tests were started has any effect.
 pub fn detached(program: &str) -> Command {
     let mut command = Command::new(program);
-    // SAFETY: `setsid` is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+    // SAFETY: Both calls are async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in OFTEN_IGNORED {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(rustix::process::setsid().map(drop)?)
+        })
+    };
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

@@ -42,16 +42,8 @@ impl Session {
         shell.env("U", format!("{UNWEDGE} run")).env("F", fixture()).env("TERM", "xterm");
         shell.env("UNWEDGE_DEADLINE", "55s");
         shell.stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
-        // SAFETY: Both calls are async-signal-safe.
-        unsafe {
-            shell.pre_exec(|| {
-                // A test that runs in the background has these ignored, and a person's shell not.
-                for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
-                    libc::signal(signal, libc::SIG_DFL);
-                }
-                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-            })
-        };
+        // SAFETY: The call is async-signal-safe.
+        unsafe { shell.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
         let (master, screen) = (File::from(master), Arc::<Mutex<Vec<u8>>>::default());
         let (mut reader, shown) = (master.try_clone().unwrap(), screen.clone());
         std::thread::spawn(move || {
