@@ -33,7 +33,7 @@ impl Stdin {
     }
 
     /// You feed it with [`Peer::write_stdin`](crate::Peer::write_stdin). The ladder's Cancel step
-    /// closes it. As with any pipe, your program must ignore SIGPIPE, which Rust's do by default.
+    /// closes it.
     pub fn piped() -> Self {
         Self(Supply::Piped)
     }

@@ -26,6 +26,7 @@ mod reactor;
 mod reaper;
 mod scan;
 mod signal;
+mod sigpipe;
 mod spawn;
 mod system;
 mod trace;

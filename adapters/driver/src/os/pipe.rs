@@ -7,9 +7,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use mio::Interest;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use rustix::net::{SendFlags, Shutdown};
+use rustix::net::Shutdown;
 
-use super::Bell;
+use super::{Bell, sigpipe};
 
 /// One end of a pipe, socket or stream. After `WouldBlock`, its bell rings when it is worth
 /// trying again.
@@ -74,19 +74,12 @@ impl Descriptor {
     pub fn open(fd: impl Into<OwnedFd>, role: Role) -> io::Result<Box<dyn Pipe>> {
         let fd = fd.into();
         rustix::io::ioctl_fionbio(&fd, true)?;
-        #[cfg(target_vendor = "apple")]
-        if role == Role::Socket {
-            rustix::net::sockopt::set_socket_nosigpipe(&fd, true)?;
+        if role != Role::Reader {
+            sigpipe::disarm(fd.as_fd())?;
         }
         Ok(Box::new(Self { fd, role }))
     }
 }
-
-// A host may not ignore SIGPIPE, and a peer that hangs up must not be able to kill it.
-#[cfg(not(target_vendor = "apple"))]
-const SEND_FLAGS: SendFlags = SendFlags::NOSIGNAL;
-#[cfg(target_vendor = "apple")]
-const SEND_FLAGS: SendFlags = SendFlags::empty();
 
 impl Pipe for Descriptor {
     fn attach(&mut self, bell: &Bell) -> io::Result<()> {
@@ -104,8 +97,8 @@ impl Pipe for Descriptor {
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Ok(rustix::io::retry_on_intr(|| match self.role {
-            Role::Socket => rustix::net::send(&self.fd, bytes, SEND_FLAGS),
-            Role::Reader | Role::Writer => rustix::io::write(&self.fd, bytes),
+            Role::Socket => sigpipe::send(self.fd.as_fd(), bytes),
+            Role::Reader | Role::Writer => sigpipe::write(self.fd.as_fd(), bytes),
         })?)
     }
 

@@ -34,6 +34,15 @@ async fn a_child_that_does_not_read_holds_up_the_writer_until_it_ends<R: Host>()
     assert!(matches!(written, Err(Error::Closed)), "{written:?}");
 }
 
+async fn a_child_that_closes_it_cannot_kill_a_host_that_takes_sigpipe<R: Host>() {
+    // SAFETY: the default action runs no code, and each run of a test is a process of its own.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    let peer = start::<R>(fed("close 0 hang"));
+    while peer.write_stdin(noise(100_000)).await.is_ok() {}
+    peer.kill();
+    assert_eq!(ended(&peer).await.cause(), Cause::Cancelled);
+}
+
 async fn what_a_child_was_not_given_is_named<R: Host>() {
     let peer = start::<R>(command("cat", patient()));
     assert!(peer.write_stdin("x").await.unwrap_err().to_string().contains("Stdin::piped"));
@@ -45,5 +54,6 @@ everywhere!(
     pieces_arrive_in_order_and_then_eof,
     cancel_closes_it,
     a_child_that_does_not_read_holds_up_the_writer_until_it_ends,
+    a_child_that_closes_it_cannot_kill_a_host_that_takes_sigpipe,
     what_a_child_was_not_given_is_named,
 );
