@@ -23,12 +23,14 @@ fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
 }
 
-/// A recorded supervisor on virtual time. Its peers die of Terminate.
+/// A recorded supervisor on virtual time.
 struct Story {
     tape: Tape,
     now: Time,
     /// Whether peers answer pings, and use a core.
     alive: bool,
+    /// Whether peers die of Terminate.
+    mortal: bool,
     cpu: Duration,
 }
 
@@ -38,7 +40,7 @@ impl Story {
     }
 
     fn on(tape: Tape) -> Self {
-        Self { tape, now: Time::ZERO, alive: false, cpu: Duration::ZERO }
+        Self { tape, now: Time::ZERO, alive: false, mortal: true, cpu: Duration::ZERO }
     }
 
     /// A worker that makes progress, is busy for a while, and hangs.
@@ -88,7 +90,7 @@ impl Story {
                     self.cpu += secs(self.alive.into());
                     self.tell(peer, Input::Sample(Sample::new(self.cpu, 0, 0)));
                 }
-                Command::Step(Step::Terminate) => {
+                Command::Step(Step::Terminate) if self.mortal => {
                     self.tell(peer, Input::Eof);
                     self.tell(peer, Input::Exited { exit: Exit::Signal(15), leftovers: false });
                 }

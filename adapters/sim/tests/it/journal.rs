@@ -1,10 +1,12 @@
 //! A restore changes no trace, and neither does a journal, whose two modes hold the same states.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use unwedge_driver::journal::{
-    Checkpoint, Command, Entry, Fact, Journal, Mode, Options, Records, Replay,
+    Checkpoint, Command, Entry, Fact, Journal, Mode, Options, PeerId, Records, Replay, WhatIf,
 };
+use unwedge_sim::Health;
 use unwedge_sim::explore::{play_into, play_with_restores};
 
 #[test]
@@ -29,6 +31,31 @@ fn states(path: &Path, mode: Mode) -> Vec<Checkpoint> {
         }
     }
     states
+}
+
+fn convicted(entry: Entry) -> Option<PeerId> {
+    let Fact::Command(Command::Verdict(verdict)) = entry.fact else { return None };
+    entry.peer.filter(|_| matches!(verdict.health, Health::Stuck | Health::DeadlineExceeded))
+}
+
+#[test]
+fn trying_the_recorded_limits_finds_every_recorded_conviction() {
+    let (folder, mut convictions) = (tempfile::tempdir().unwrap(), 0);
+    for seed in 0..150 {
+        let path = folder.path().join(seed.to_string());
+        let journal = Journal::open(&path).unwrap();
+        play_into(seed, Some(&journal));
+        journal.flush(super::seconds(30)).unwrap();
+        let (mut replay, mut what_if) = (Replay::new(), WhatIf::new(|given| given));
+        let (mut recorded, mut tried) = (BTreeSet::new(), BTreeSet::new());
+        for record in Records::open(&path, Mode::Delta).unwrap().map(Result::unwrap) {
+            recorded.extend(replay.handle(&record).filter_map(convicted));
+            tried.extend(what_if.handle(&record).unwrap().filter_map(convicted));
+        }
+        assert!(recorded.is_subset(&tried), "seed {seed}");
+        convictions += recorded.len();
+    }
+    assert!(convictions > 50);
 }
 
 #[test]

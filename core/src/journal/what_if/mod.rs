@@ -21,19 +21,17 @@ use crate::clock::Now;
 use crate::ladder::Drain;
 use crate::peer::{Next, Peer, Turn};
 use crate::time::nanos;
-use crate::{Command, Input, PeerId, Policy, PolicyBuilder, PolicyError, Step, Time};
+use crate::{Command, Input, Limit, PeerId, Policy, PolicyBuilder, PolicyError, Step, Time};
 use subject::Subject;
 
 /// The most inputs that stand in for one peer's repeats in a lull, which lasts at most a second.
 const MAX_STAND_INS: u64 = 32;
-/// The most reviews of one peer between two records. More could only be unanswered samples, and a
-/// file must not be able to ask for years of those.
-const MAX_REVIEWS: u32 = 256;
 
 /// Tells what would have happened under other limits, as far as a delta journal can say.
 ///
 /// A verdict of Stuck or DeadlineExceeded is where the peer would have been removed. Steps are told
-/// only where the caller had asked for a stop, and nothing is told after Kill. Runs that were recorded in full mode hold no inputs,
+/// where the caller had asked for a stop, and as recorded for a peer that outstayed its result or
+/// its channel. Nothing is told after Kill. Runs that were recorded in full mode hold no inputs,
 /// and give no peers.
 pub struct WhatIf {
     change: Box<dyn Fn(PolicyBuilder) -> PolicyBuilder + Send + Sync>,
@@ -106,9 +104,11 @@ impl WhatIf {
         self.timers.clear();
         (self.drain, self.in_step) = (start.state.drain.unwrap_or(Drain::NONE), true);
         for (id, mut peer) in start.state.live_peers() {
-            peer.policy = self.changed(&peer.policy)?;
+            let recorded = peer.policy.clone();
+            peer.policy = self.changed(&recorded)?;
+            subject::acquit(&mut peer);
             let name = known.remove(&id).is_none().then(|| name_of(id));
-            self.follow(id, name, peer);
+            self.follow(id, name, Subject::new(peer, &recorded));
             self.take_turn(id, |_, _| {});
         }
         known.into_keys().for_each(|id| self.timeline.tell(self.now.real, id, Fact::Lost));
@@ -116,19 +116,18 @@ impl WhatIf {
     }
 
     fn call(&mut self, call: &Call) -> Result<(), PolicyError> {
-        self.run_until(call.time.saturating_sub(call.away));
-        self.now = self.now.after(call.time, call.away);
-        let now = self.now;
-        if call.away > 0 {
-            self.timeline.tell(now.real, None, Fact::Away(Duration::from_nanos(call.away)));
+        match call.away {
+            0 => self.run_until(call.time),
+            away => self.come_back(call.time, away),
         }
+        let now = self.now;
         match &call.request {
             Request::Add { policy, kind, name } => {
                 let Some(id) = call.added() else { return Ok(()) };
                 let mut commands = VecDeque::new();
                 let mut turn = Turn { now, drain: self.drain, id, commands: &mut commands };
                 let peer = Peer::new(self.changed(policy)?, *kind, &mut turn);
-                self.follow(id, Some(name.clone()), peer);
+                self.follow(id, Some(name.clone()), Subject::new(peer, policy));
                 self.take_turn(id, |_, turn| turn.commands.append(&mut commands));
             }
             &Request::Handle { peer, input } => self.input(peer, input),
@@ -183,11 +182,15 @@ impl WhatIf {
             Command::Outcome(_) => Some(Fact::Command(recorded)),
             _ => subject.witness(recorded, self.now),
         };
-        let Some(fact) = fact else { return };
-        if !matches!(fact, Fact::Command(Command::Verdict(_))) {
-            self.forget(id);
+        match fact {
+            Some(
+                Fact::CutShort { .. }
+                | Fact::Command(Command::Outcome(_) | Command::Step(Step::Kill)),
+            ) => self.forget(id),
+            _ if matches!(recorded, Command::Step(_)) => self.take_turn(id, |_, _| {}),
+            _ => {}
         }
-        self.timeline.tell(self.now.real, id, fact);
+        fact.into_iter().for_each(|fact| self.timeline.tell(self.now.real, id, fact));
     }
 
     /// Moves to `time`. What falls due at that very instant waits, as inputs come before timers.
@@ -196,15 +199,26 @@ impl WhatIf {
         self.now = self.now.after(time, 0);
     }
 
+    /// Moves to `time`, the end of an absence. The start of one counts as observed, but nobody was
+    /// there to read the peers, so whatever fell due waits for what they had sent.
+    fn come_back(&mut self, time: u64, away: u64) {
+        self.now = self.now.after(time, away);
+        let now = self.now.real;
+        while let Some(&(_, id)) = self.timers.first().filter(|(due, _)| *due < now) {
+            self.timers.pop_first();
+            self.subjects.entry(id).and_modify(|subject| subject.due = now);
+            self.timers.insert((now, id));
+        }
+        self.timeline.tell(now, None, Fact::Away(Duration::from_nanos(away)));
+    }
+
     fn run_before(&mut self, end: u64) {
         while let Some(&(due, id)) = self.timers.first().filter(|(due, _)| *due < end) {
             self.timers.pop_first();
             let Some(subject) = self.subjects.get_mut(&id) else { continue };
-            let (record, reviews) = subject.reviews;
-            subject.reviews = (self.records, if record == self.records { reviews + 1 } else { 1 });
-            if subject.reviews.1 > MAX_REVIEWS {
-                subject.due = end;
-                self.timers.insert((end, id));
+            subject.due = subject.ration(self.records, self.now).clamp(due, end);
+            if subject.due > due {
+                self.timers.insert((subject.due, id));
             } else {
                 self.now = self.now.after(due, 0);
                 self.take_turn(id, Peer::review);
@@ -213,10 +227,11 @@ impl WhatIf {
     }
 
     fn take_turn(&mut self, id: PeerId, act: impl FnOnce(&mut Peer, &mut Turn<'_>)) {
-        let Some(subject) = self.subjects.get_mut(&id) else { return };
+        let Some(subject) = self.subjects.get_mut(&id).filter(|it| !it.as_recorded) else { return };
         let (now, mut commands) = (self.now, VecDeque::new());
         let mut turn = Turn { now, drain: self.drain, id, commands: &mut commands };
         act(&mut subject.peer, &mut turn);
+        subject.await_recorded_step();
         let next = subject.peer.conclude(&mut turn);
         if let Next::Outcome(outcome) = next {
             commands.push_back((id, Command::Outcome(outcome)));
@@ -224,12 +239,16 @@ impl WhatIf {
         // The recorded peer was not killed when this one was, so it would seem to survive.
         let killed = commands.contains(&(id, Command::Step(Step::Kill)));
         for (_, command) in commands {
-            if let Some(fact) = subject.report(command, now.real) {
+            if let Some(fact) = subject.report(command, now) {
                 self.timeline.tell(now.real, id, fact);
             }
         }
+        if subject.doubt_ends(now) <= now.real {
+            self.timeline.tell(now.real, id, subject.convict(Some(Limit::BusyLimit), now));
+        }
         match next {
             Next::Review(due) if !killed => {
+                let due = due.min(subject.doubt_ends(now));
                 self.timers.remove(&(core::mem::replace(&mut subject.due, due), id));
                 self.timers.insert((due, id));
             }
@@ -237,12 +256,12 @@ impl WhatIf {
         }
     }
 
-    fn follow(&mut self, id: PeerId, name: Option<String>, peer: Peer) {
+    fn follow(&mut self, id: PeerId, name: Option<String>, subject: Subject) {
         if let Some(name) = name {
-            self.timeline.tell(self.now.real, id, Fact::introduce(name, &peer));
+            self.timeline.tell(self.now.real, id, Fact::introduce(name, &subject.peer));
         }
         self.forget(id);
-        self.subjects.insert(id, Subject::new(peer));
+        self.subjects.insert(id, subject);
     }
 
     fn forget(&mut self, id: PeerId) {

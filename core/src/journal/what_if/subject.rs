@@ -2,22 +2,34 @@
 
 use crate::clock::Now;
 use crate::journal::Fact;
-use crate::peer::Peer;
-use crate::time::NEVER;
-use crate::{Command, Health, Input, Limit, Step, Verdict};
+use crate::ladder::wait_after;
+use crate::peer::departure::Departure;
+use crate::peer::{ORDINARY, Peer, Rare};
+use crate::time::{NEVER, nanos};
+use crate::{Command, Health, Input, Limit, Policy, Step, Verdict};
+
+/// The most reviews of one peer between two records that are taken as they come. More could only be
+/// unanswered samples, and a file must not be able to ask for years of those.
+const MAX_REVIEWS: u32 = 256;
 
 #[derive(Debug)]
 pub(super) struct Subject {
     pub peer: Peer,
     /// The real time of its next review.
     pub due: u64,
-    /// How many reviews it has had since the record last moved on, and when that was.
-    pub reviews: (u64, u32),
+    /// Whether the recorded run is removing it for a reason that no other limit changes.
+    pub as_recorded: bool,
+    /// The number of the record in which it was last reviewed, and how often it was.
+    reviews: (u64, u32),
+    /// Whether older life excuses it here than did in the recorded run.
+    lenient: bool,
+    /// The last step that the recorded run took.
+    recorded_step: Option<Step>,
     /// The ping that the recorded run is waiting on.
     recorded_ping: Option<u32>,
     /// Since when the recorded run has been asking, with no pong or progress to stop it.
     asking_since: Option<u64>,
-    /// The time of the last recorded sample.
+    /// The time of the last recorded sample that had one before it to be compared with.
     sampled_at: Option<u64>,
     /// The last health that was told as a fact.
     told: Health,
@@ -34,10 +46,13 @@ enum Doubt {
 }
 
 impl Subject {
-    pub fn new(peer: Peer) -> Self {
+    pub fn new(peer: Peer, recorded: &Policy) -> Self {
         Self {
             due: NEVER,
+            as_recorded: false,
             reviews: (0, 0),
+            lenient: peer.policy.life_window(peer.kind) > recorded.life_window(peer.kind),
+            recorded_step: rare(&peer).departure.ladder.map(|ladder| ladder.step),
             recorded_ping: peer.watch.ping_outstanding.then_some(peer.watch.ping),
             asking_since: None,
             sampled_at: None,
@@ -60,7 +75,9 @@ impl Subject {
                     Input::Life
                 });
             }
-            Input::Sample(_) => self.sampled_at = Some(now),
+            Input::Sample(_) if rare(&self.peer).excuses.baseline.is_some() => {
+                self.sampled_at = Some(now);
+            }
             _ => {}
         }
         Some(input)
@@ -84,23 +101,21 @@ impl Subject {
             Command::Verdict(recorded)
                 if is_for_silence(&recorded)
                     && self.told != Health::Stuck
-                    && self.peer.health == Health::Stuck =>
+                    && self.peer.health == Health::Stuck
+                    && (!self.lenient || self.was_asked(now.real)) =>
             {
-                (self.told, self.doubt) = (Health::Stuck, Doubt::None);
-                Some(Fact::Command(Command::Verdict(self.peer.verdict(recorded.limit, now))))
+                Some(self.convict(recorded.limit, now))
             }
-            Command::Step(step) if self.is_spared(step) => {
-                Some(Fact::CutShort { step, verdict: self.peer.verdict(None, now) })
-            }
+            Command::Step(step) => self.witness_step(step, now),
             _ => None,
         }
     }
 
     /// What to tell of a command that was given under the other limits.
-    pub fn report(&mut self, command: Command, now: u64) -> Option<Fact> {
+    pub fn report(&mut self, command: Command, now: Now) -> Option<Fact> {
         match command {
-            Command::Verdict(verdict) if is_for_silence(&verdict) && !self.was_asked(now) => {
-                let first = self.doubt == Doubt::None;
+            Command::Verdict(verdict) if is_for_silence(&verdict) && !self.was_asked(now.real) => {
+                let first = self.doubt == Doubt::None && self.doubt_ends(now) > now.real;
                 first.then(|| {
                     self.doubt = Doubt::Told;
                     Fact::Unproven(verdict)
@@ -124,6 +139,67 @@ impl Subject {
         }
     }
 
+    /// Tells as a fact that it is Stuck, which was in doubt.
+    pub fn convict(&mut self, limit: Option<Limit>, now: Now) -> Fact {
+        (self.told, self.doubt) = (Health::Stuck, Doubt::None);
+        Fact::Command(Command::Verdict(self.peer.verdict(limit, now)))
+    }
+
+    /// The real time at which a peer that may be stuck certainly is: no life excuses its busy limit.
+    pub fn doubt_ends(&self, now: Now) -> u64 {
+        let (peer, rare) = (&self.peer, rare(&self.peer));
+        let in_doubt = peer.health == Health::Stuck && self.told != Health::Stuck;
+        let owing = !peer.watch.idle && rare.hold.frozen_at.is_none();
+        if !(in_doubt && owing && rare.departure == Departure::NONE) {
+            return NEVER;
+        }
+        let quiet = nanos(peer.verdict(None, now).evidence.since_progress);
+        (now.real - quiet).saturating_add(peer.policy.silence(peer.kind).busy)
+    }
+
+    /// Counts a review that is due within this record, and returns the earliest time to grant it.
+    pub fn ration(&mut self, record: u64, now: Now) -> u64 {
+        let count = if self.reviews.0 == record { self.reviews.1 + 1 } else { 1 };
+        self.reviews = (record, count);
+        if count <= MAX_REVIEWS {
+            0
+        } else if count <= 2 * MAX_REVIEWS && self.peer.health != Health::DeadlineExceeded {
+            self.doubt_ends(now).min(self.peer.born.saturating_add(self.peer.policy.0.deadline))
+        } else {
+            NEVER
+        }
+    }
+
+    /// Holds the ladder at a step that the recorded run has yet to take. Until then the record
+    /// cannot show that the peer would have outlasted it.
+    pub fn await_recorded_step(&mut self) {
+        let ladder = self.peer.rare.as_mut().and_then(|rare| rare.departure.ladder.as_mut());
+        if let Some(ladder) = ladder.filter(|ladder| Some(ladder.step) > self.recorded_step) {
+            ladder.until = NEVER;
+        }
+    }
+
+    fn witness_step(&mut self, step: Step, now: Now) -> Option<Fact> {
+        self.recorded_step = Some(step);
+        let wait = wait_after(step, &self.peer.policy.0);
+        match self.peer.rare.as_mut().map(|rare| &mut rare.departure) {
+            Some(Departure { ladder: Some(ladder), .. }) if ladder.step >= step => {
+                if ladder.step == step {
+                    ladder.taken_at = now.observed();
+                    ladder.until = ladder.taken_at.saturating_add(wait);
+                }
+                None
+            }
+            Some(Departure { ladder: None, leaving_since, gone_at, .. })
+                if leaving_since.is_some() || gone_at.is_some() =>
+            {
+                self.as_recorded = true;
+                Some(Fact::Command(Command::Step(step)))
+            }
+            _ => Some(Fact::CutShort { step, verdict: self.peer.verdict(None, now) }),
+        }
+    }
+
     /// Whether the recorded run looked for life through the later half of the pong timeout.
     fn was_asked(&self, now: u64) -> bool {
         let kind = self.peer.kind;
@@ -134,17 +210,18 @@ impl Subject {
             false => asking || !kind.has_channel(),
         }
     }
+}
 
-    /// Whether the recorded run took `step` against a peer that here has not come to it.
-    fn is_spared(&self, step: Step) -> bool {
-        let Some(departure) = self.peer.rare.as_ref().map(|rare| rare.departure) else {
-            return true;
-        };
-        match departure.ladder {
-            Some(ladder) => ladder.step < step,
-            None => departure.leaving_since.is_none() && departure.gone_at.is_none(),
-        }
+/// Lifts a conviction that was only observed, so that the other limits can judge for themselves.
+pub(super) fn acquit(peer: &mut Peer) {
+    let convicted = matches!(peer.health, Health::Stuck | Health::DeadlineExceeded);
+    if convicted && rare(peer).departure == Departure::NONE {
+        peer.health = Health::Healthy;
     }
+}
+
+fn rare(peer: &Peer) -> &Rare {
+    peer.rare.as_deref().unwrap_or(&ORDINARY)
 }
 
 fn is_for_silence(verdict: &Verdict) -> bool {
