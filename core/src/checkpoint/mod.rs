@@ -6,7 +6,6 @@ pub(crate) mod state;
 mod vocabulary;
 
 use alloc::vec::Vec;
-use core::fmt;
 use core::time::Duration;
 
 use crate::{Command, PeerId, Supervisor, Time};
@@ -41,7 +40,7 @@ pub(crate) type Commands = Vec<(PeerId, Command)>;
 /// assert_eq!(supervisor.health(peer), Some(Health::Healthy));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Checkpoint {
     pub(crate) state: State,
     pub(crate) unpolled: Commands,
@@ -83,12 +82,6 @@ impl Checkpoint {
     /// The peers that had not had their outcome. Their ids stay good after a restore.
     pub fn peers(&self) -> impl Iterator<Item = PeerId> {
         self.state.live_peers().map(|(id, _)| id)
-    }
-}
-
-impl fmt::Debug for Checkpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Checkpoint").field(&self.state).field(&self.unpolled).finish()
     }
 }
 

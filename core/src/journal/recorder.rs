@@ -12,7 +12,8 @@ use crate::checkpoint::Commands;
 use crate::checkpoint::state::State;
 use crate::{AddError, Command, Input, PeerId, PeerKind, Policy, Supervisor, Time};
 
-/// Once this much is waiting for the disk, records are dropped. It is some 100,000 calls.
+/// Once this much is waiting for the disk, beyond one checkpoint, records are dropped. It is some
+/// 100,000 calls.
 const MAX_BACKLOG: usize = 4 * 1024 * 1024;
 /// Names are repeated in every checkpoint.
 const MAX_NAME: usize = 128;
@@ -34,6 +35,8 @@ pub struct Recorder {
     since_checkpoint: u32,
     batches: VecDeque<Batch>,
     backlog: usize,
+    /// The size of the last checkpoint.
+    checkpoint_bytes: usize,
     /// The length that the file will have once every batch is written.
     length: u64,
     rotate_at: u64,
@@ -96,6 +99,7 @@ impl Recorder {
             since_checkpoint: 0,
             batches: VecDeque::new(),
             backlog: 0,
+            checkpoint_bytes: 0,
             length: end.length(),
             rotate_at: options.max_bytes,
         })
@@ -176,7 +180,10 @@ impl Recorder {
     pub fn close(&mut self, supervisor: &Supervisor) {
         match self.phase {
             Phase::Recording => self.checkpoint(supervisor, Vec::new()),
-            Phase::Unopened | Phase::Gap => self.begin_part(supervisor, Time::ZERO),
+            // A supervisor that has had no call does not know the time.
+            Phase::Unopened | Phase::Gap => {
+                self.begin_part(supervisor, self.anchor.map_or(Time::ZERO, |(now, _)| now));
+            }
         }
         self.write(&Body::Closed);
         self.phase = Phase::Gap;
@@ -242,7 +249,8 @@ impl Recorder {
 
     fn prepare(&mut self, supervisor: &Supervisor, now: Time) {
         match self.phase {
-            Phase::Recording if self.backlog >= MAX_BACKLOG => {
+            // Otherwise a large checkpoint would open a gap, which only another could close.
+            Phase::Recording if self.backlog >= MAX_BACKLOG + self.checkpoint_bytes => {
                 self.flush();
                 self.phase = Phase::Gap;
             }
@@ -313,13 +321,14 @@ impl Recorder {
 
     fn checkpoint(&mut self, supervisor: &Supervisor, decisions: Commands) {
         self.flush();
+        let before = self.backlog;
         self.write(&Body::Snapshot(Snapshot {
             state: State::of(supervisor),
             names: self.names.iter().map(|(peer, name)| (*peer, name.clone())).collect(),
             decisions,
             complete: (self.phase, self.options.mode) == (Phase::Recording, Mode::Delta),
         }));
-        self.since_checkpoint = 0;
+        (self.since_checkpoint, self.checkpoint_bytes) = (0, self.backlog - before);
     }
 
     fn write(&mut self, body: &Body) {

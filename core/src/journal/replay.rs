@@ -82,8 +82,8 @@ impl Replay {
         self.verified
     }
 
-    /// The last state that the journal holds, with no commands waiting. It asks for the [`End`]
-    /// so that no state comes from a file that a reader went on to refuse.
+    /// The state after the last record that it was given, with no commands waiting. It asks for the
+    /// [`End`] of that record's file, so that no state comes from one that a reader went on to refuse.
     ///
     /// # Errors
     /// If there was no checkpoint, or a decision since the last one did not match.

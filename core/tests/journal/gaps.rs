@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use unwedge_core::journal::{Fact, Mode, Options};
-use unwedge_core::{Input, PeerKind, Policy};
+use unwedge_core::{Input, PeerKind, Policy, Time};
 
 use super::{Story, secs};
-use crate::checkers::tape::{play, read, restore};
+use crate::checkers::tape::{Tape, play, read, restore};
 
 fn losses(journal: &[u8]) -> Vec<Fact> {
     let facts = play(journal, Mode::Delta).unwrap().entries.into_iter().map(|entry| entry.fact);
@@ -31,6 +31,23 @@ fn a_recorder_whose_batches_are_not_taken_stops_growing_and_then_resumes() {
     let state = story.tape.core.checkpoint();
     assert_eq!(losses(story.tape.bytes()), [Fact::Gap(secs(5))]);
     assert_eq!(restore(story.tape.bytes(), Mode::Delta), Ok(state));
+}
+
+#[test]
+fn a_checkpoint_larger_than_the_backlog_is_no_sign_of_a_slow_disk() {
+    let mut tape = Tape::new(Options::new().checkpoint_every(u32::MAX).max_bytes(5_000_000));
+    let (policy, name) = (Policy::default(), "n".repeat(128));
+    // The disk takes everything after each hundred calls, and the file rotates near the end.
+    while tape.files.len() == 1 {
+        for _ in 0..100 {
+            tape.recorder
+                .add(&mut tape.core, Time::ZERO, &policy, PeerKind::stream(), &name)
+                .unwrap();
+            assert!(!tape.recorder.is_dropping(), "at {} peers", tape.core.len());
+        }
+        tape.bytes();
+    }
+    assert!(tape.bytes().len() > 4 * 1024 * 1024);
 }
 
 #[test]

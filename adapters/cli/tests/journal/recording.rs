@@ -22,6 +22,16 @@ fn runs_append_and_each_is_whole_by_the_time_that_we_exit() {
 }
 
 #[test]
+fn a_run_whose_command_never_started_is_dated_like_any_other() {
+    let folder = Folder::new();
+    for command in ["true", "./missing", "true"] {
+        folder.unwedge(&format!("run --journal j -- {command}"));
+    }
+    let runs = folder.events("j", "run");
+    assert!(runs.len() == 3 && runs.is_sorted_by_key(|run| run["ts"].to_string()), "{runs:?}");
+}
+
+#[test]
 fn a_file_that_is_refused_is_untouched_and_the_command_does_not_run() {
     let folder = Folder::new();
     folder.write("notes", "my notes\n");
