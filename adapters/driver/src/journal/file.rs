@@ -76,6 +76,8 @@ impl JournalFile {
         if file.0.metadata()?.len() > 0 {
             return Err(ErrorKind::InTheWay(self.path.clone()));
         }
+        // Some file systems have no permissions to set, and that is no reason to lose records.
+        let _ = self.file.0.metadata().and_then(|old| file.0.set_permissions(old.permissions()));
         (self.file, self.length) = (file, 0);
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! A full file makes way for a new one, and never replaces what is not a journal.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use unwedge_driver::journal::{ErrorKind, Fact, Journal, Options};
 use unwedge_driver::{Command, blocking};
@@ -21,6 +22,17 @@ fn two_files_hold_the_end_of_a_long_run() {
     assert!(matches!(facts[0], Fact::Run { partway: true, .. }));
     assert!(!facts[1..].iter().any(|fact| matches!(fact, Fact::Run { .. } | Fact::Gap(_))));
     assert_eq!(facts.last(), Some(&Fact::Closed));
+}
+
+#[test]
+fn a_private_journal_stays_private() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, older) = (folder.path().join("journal"), folder.path().join("journal.1"));
+    fs::write(&path, "").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    run(&path, SMALL, (0..15).map(|_| Command::new("true")));
+    let modes = [path, older].map(|file| fs::metadata(file).unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes, [0o600; 2]);
 }
 
 #[test]
