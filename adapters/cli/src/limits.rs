@@ -22,18 +22,34 @@ pub const WITH_VARIABLES: [Limit; 9] = [
     Limit::ConsumerTimeout,
 ];
 
-// Values are kept as text, so that an error can say whether a flag or a variable gave them.
 #[derive(Clone, Debug, Default, Args)]
 #[command(
     next_help_heading = "Limits (500ms, 90s, 1.5m, 1h30m, seconds; each also reads UNWEDGE_<NAME>)"
 )]
 pub struct LimitArgs {
+    #[command(flatten)]
+    shared: SharedLimitArgs,
+    /// The wait after SIGKILL, before naming the survivors [default: 3s]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    kill_wait: Option<String>,
+    /// Remove it if whatever reads our output takes none for this long [default: off]
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    consumer_timeout: Option<String>,
+}
+
+// The flags that `run` and `replay` both have. Values are kept as text, so that an error can say
+// whether a flag or a variable gave them.
+#[derive(Clone, Debug, Default, Args)]
+pub struct SharedLimitArgs {
     /// Total time; nothing extends it [default: off]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     deadline: Option<String>,
     /// After this long without progress it must show life, or `off` [default: 120s]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     progress_timeout: Option<String>,
+    /// It owes no progress; the same as `--progress-timeout off`
+    #[arg(long)]
+    service: bool,
     /// How recent that life (CPU, I/O or a pong) must be [default: 10s]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     pong_timeout: Option<String>,
@@ -49,15 +65,6 @@ pub struct LimitArgs {
     /// The wait between SIGTERM and SIGKILL [default: 5s]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     grace: Option<String>,
-    /// The wait after SIGKILL, before naming the survivors [default: 3s]
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    kill_wait: Option<String>,
-    /// Remove it if whatever reads our output takes none for this long [default: off]
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    consumer_timeout: Option<String>,
-    /// It owes no progress; the same as `--progress-timeout off`
-    #[arg(long)]
-    service: bool,
 }
 
 /// The limits that were given, each with the flag or variable that gave it.
@@ -74,34 +81,46 @@ struct Given {
 impl LimitArgs {
     /// Reads the flags, and the variables of those that are absent.
     pub fn read(&self) -> Result<Limits, Failure> {
-        let flags = [
-            &self.deadline,
-            &self.progress_timeout,
-            &self.pong_timeout,
-            &self.busy_limit,
-            &self.startup_timeout,
-            &self.cancel_grace,
-            &self.grace,
-            &self.kill_wait,
-            &self.consumer_timeout,
-        ];
-        let mut limits = Limits::default();
-        for (limit, text) in WITH_VARIABLES.into_iter().zip(flags) {
-            let service = self.service && limit == Limit::ProgressTimeout;
-            if let Some(text) = text {
-                limits.add(limit, flag(limit), text)?;
-                if service && limits.value(limit).is_some() {
-                    return Err(Failure::ours(format!(
-                        "--service contradicts {} {text}",
-                        flag(limit)
-                    )));
-                }
-            } else if service {
-                limits.add(limit, "--service".into(), "off")?;
-            } else if let Some(text) = env::var_os(variable(limit)).filter(|text| !text.is_empty())
-            {
+        let mut limits = self.shared.read(&[
+            (Limit::KillWait, &self.kill_wait),
+            (Limit::ConsumerTimeout, &self.consumer_timeout),
+        ])?;
+        for limit in WITH_VARIABLES {
+            let text = env::var_os(variable(limit)).filter(|text| !text.is_empty());
+            if let Some(text) = text.filter(|_| !limits.has(limit)) {
                 limits.add(limit, variable(limit), &text.to_string_lossy())?;
             }
+        }
+        Ok(limits)
+    }
+}
+
+impl SharedLimitArgs {
+    /// Reads these flags and `more`, and no variable.
+    pub fn read(&self, more: &[(Limit, &Option<String>)]) -> Result<Limits, Failure> {
+        let flags = [
+            (Limit::Deadline, &self.deadline),
+            (Limit::ProgressTimeout, &self.progress_timeout),
+            (Limit::PongTimeout, &self.pong_timeout),
+            (Limit::BusyLimit, &self.busy_limit),
+            (Limit::StartupTimeout, &self.startup_timeout),
+            (Limit::CancelGrace, &self.cancel_grace),
+            (Limit::Grace, &self.grace),
+        ];
+        let mut limits = Limits::default();
+        for &(limit, text) in flags.iter().chain(more) {
+            text.iter().try_for_each(|text| limits.add(limit, flag(limit), text))?;
+        }
+        match &self.progress_timeout {
+            None if self.service => {
+                limits.add(Limit::ProgressTimeout, "--service".into(), "off")?
+            }
+            Some(text) if self.service && limits.value(Limit::ProgressTimeout).is_some() => {
+                return Err(Failure::ours(format!(
+                    "--service contradicts --progress-timeout {text}"
+                )));
+            }
+            _ => {}
         }
         Ok(limits)
     }
@@ -119,6 +138,10 @@ impl Limits {
         }
         self.0.push(Given { limit, origin, value });
         Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether a flag or a variable set `limit`, if only to off.

@@ -11,11 +11,11 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clap::Args;
+use clap::{Arg, Args};
 use unwedge_driver::journal::{self, End, Entry, Fact, Mode, Record, Records, Replay, WhatIf};
 use unwedge_driver::{Limit, Policy, Time};
 
-use crate::limits::{Limits, flag};
+use crate::limits::{Limits, SharedLimitArgs};
 use crate::status::{Failure, Status};
 use tally::Tally;
 
@@ -23,12 +23,15 @@ pub const EXAMPLES: &str = "\
 Examples:
   unwedge replay job.journal                          why was it killed?
   unwedge replay job.journal --progress-timeout 5m    would it have been, with more time?
-  unwedge replay job.journal.1 job.journal            across a rotation";
+  unwedge replay job.journal.1 job.journal            across a rotation
+
+A limit that is not given stays as recorded. The graces change only what follows a request to stop.";
 
 /// This release does not make the recorded decisions.
 const MISMATCH: Status = Status::Code(1);
 
 #[derive(Debug, Args)]
+#[command(mut_args = without_default)]
 pub struct ReplayArgs {
     /// The journal; or its rotated files, oldest first
     #[arg(value_name = "FILE", required = true)]
@@ -44,37 +47,24 @@ pub struct ReplayArgs {
     instead: Instead,
 }
 
-/// These read no variables: one that is set for `run` must not turn a replay into a guess.
+// These read no variables: one that is set for `run` must not turn a replay into a guess.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "What would have happened with other limits (as for `run`)")]
 struct Instead {
-    /// Total time, or `off`
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    deadline: Option<String>,
-    /// Time without progress before it must show life, or `off`
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    progress_timeout: Option<String>,
-    /// How recent that life must be
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    pong_timeout: Option<String>,
-    /// The longest life without progress, or `off`
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    busy_limit: Option<String>,
-    /// Time to announce itself, or `off`
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    startup_timeout: Option<String>,
+    #[command(flatten)]
+    limits: SharedLimitArgs,
     /// The longest gap between sd_notify heartbeats, or `off`
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     watchdog: Option<String>,
-    /// The wait after Cancel, for a peer that was asked to stop
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    cancel_grace: Option<String>,
-    /// The wait after Terminate, for a peer that was asked to stop
-    #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
-    grace: Option<String>,
-    /// The same as `--progress-timeout off`
-    #[arg(long, conflicts_with = "progress_timeout")]
-    service: bool,
+}
+
+/// Here a limit that is not given keeps its recorded value, whatever its default is in `run`.
+fn without_default(flag: Arg) -> Arg {
+    let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+    match help.split_once(" [default: ") {
+        Some((help, _)) => flag.help(help.to_owned()),
+        None => flag,
+    }
 }
 
 /// A way to show a timeline.
@@ -150,6 +140,9 @@ fn play(
                 tally.count(&entry);
                 view.entry(&entry)?;
             }
+            if let Player::AsRecorded(replay) = player {
+                tally.set_verified(replay.verified());
+            }
         }
         torn.extend(Some((file, records.finish()?)).filter(|(_, end)| end.torn() > 0));
         Ok::<_, Stop>(())
@@ -158,34 +151,15 @@ fn play(
     view.end_run(player.time(), played.is_ok())?;
     torn.into_iter().try_for_each(|(file, end)| view.torn(file, end))?;
     played?;
-    if let Player::AsRecorded(replay) = player {
-        tally.verified = replay.verified();
-    }
     tally.check()?;
     Ok(view.summary(tally)?)
 }
 
 impl Instead {
     fn player(&self) -> Result<Player, Failure> {
-        let flags = [
-            (Limit::Deadline, &self.deadline),
-            (Limit::ProgressTimeout, &self.progress_timeout),
-            (Limit::PongTimeout, &self.pong_timeout),
-            (Limit::BusyLimit, &self.busy_limit),
-            (Limit::StartupTimeout, &self.startup_timeout),
-            (Limit::Watchdog, &self.watchdog),
-            (Limit::CancelGrace, &self.cancel_grace),
-            (Limit::Grace, &self.grace),
-        ];
-        if !self.service && flags.iter().all(|(_, text)| text.is_none()) {
+        let limits = self.limits.read(&[(Limit::Watchdog, &self.watchdog)])?;
+        if limits.is_empty() {
             return Ok(Player::AsRecorded(Box::default()));
-        }
-        let mut limits = Limits::default();
-        if self.service {
-            limits.add(Limit::ProgressTimeout, "--service".into(), "off")?;
-        }
-        for (limit, text) in flags {
-            text.iter().try_for_each(|text| limits.add(limit, flag(limit), text))?;
         }
         limits.build(Policy::builder())?;
         let limits = Arc::new(limits);

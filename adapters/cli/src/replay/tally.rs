@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use unwedge_driver::Health;
-use unwedge_driver::journal::{Command, Entry, Fact, Mode, PeerId};
+use unwedge_driver::journal::{Command, Entry, Fact, PeerId};
 
 use crate::status::Failure;
 
@@ -11,7 +11,6 @@ use crate::status::Failure;
 pub struct Tally {
     pub what_if: bool,
     pub runs: u64,
-    pub full_runs: u64,
     pub peers: u64,
     pub gaps: u64,
     pub verified: u64,
@@ -20,6 +19,8 @@ pub struct Tally {
     pub convicted: u64,
     /// Of the others, those that might have been, for all that the record can tell.
     pub unknown: u64,
+    /// How many runs had inputs, and which was the last.
+    with_inputs: (u64, u64),
     /// The peers that are in either count, until they end.
     counted: BTreeMap<PeerId, Count>,
 }
@@ -37,12 +38,14 @@ impl Tally {
 
     pub fn count(&mut self, entry: &Entry) {
         match (&entry.fact, entry.peer) {
-            (Fact::Run { mode, .. }, _) => {
+            (Fact::Run { .. }, _) => {
                 self.runs += 1;
-                self.full_runs += u64::from(*mode == Mode::Full);
                 self.counted.clear();
             }
-            (Fact::Peer { .. }, _) => self.peers += 1,
+            (Fact::Peer { .. }, _) => {
+                self.peers += 1;
+                self.had_inputs(self.what_if);
+            }
             (Fact::Gap(_), _) => self.gaps += 1,
             (Fact::Mismatch { .. } | Fact::StateMismatch, _) => self.mismatches += 1,
             (Fact::Command(Command::Verdict(verdict)), Some(peer)) if convicts(verdict.health) => {
@@ -60,6 +63,22 @@ impl Tally {
         }
         if let Some(peer) = entry.peer.filter(|_| is_last(&entry.fact, self.what_if)) {
             self.counted.remove(&peer);
+        }
+    }
+
+    pub fn set_verified(&mut self, verified: u64) {
+        self.had_inputs(verified > self.verified);
+        self.verified = verified;
+    }
+
+    /// The mode does not tell: a run that was converted from full to delta has none.
+    pub fn runs_without_inputs(&self) -> u64 {
+        self.runs - self.with_inputs.0
+    }
+
+    fn had_inputs(&mut self, had: bool) {
+        if had && self.with_inputs.1 < self.runs {
+            self.with_inputs = (self.with_inputs.0 + 1, self.runs);
         }
     }
 

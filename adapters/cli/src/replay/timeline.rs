@@ -128,9 +128,9 @@ impl<W: Write> View for Timeline<W> {
         if unknown > 0 {
             sentences.push(format!("For {} the record cannot tell.", count(unknown, "peer")));
         }
-        if tally.full_runs > 0 && (tally.what_if || verified > 0) {
-            let runs = count(tally.full_runs, "run");
-            sentences.push(format!("That leaves out {runs} in full mode, with no inputs."));
+        let left_out = tally.runs_without_inputs();
+        if left_out > 0 && left_out < tally.runs {
+            sentences.push(format!("That leaves out {} with no inputs.", count(left_out, "run")));
         }
         if tally.gaps > 0 {
             sentences.push(format!("The record has {}.", count(tally.gaps, "gap")));

@@ -17,6 +17,18 @@ fn a_converted_journal_tells_the_same_verdicts_and_full_mode_accepts_it() {
 }
 
 #[test]
+fn a_run_that_was_converted_from_full_is_not_said_to_have_been_verified() {
+    let folder = Folder::new();
+    folder.unwedge("run --journal full --journal-mode full -- true");
+    folder.unwedge("journal convert --to delta full j");
+    folder.unwedge("run --journal j -- true");
+    for replay in ["replay j", "replay j --deadline 1m"] {
+        let said = folder.unwedge(replay).stdout;
+        assert!(said.ends_with("That leaves out 1 run with no inputs.\n"), "{said}");
+    }
+}
+
+#[test]
 fn nothing_is_replaced_and_nothing_is_left_after_a_failure() {
     let folder = Folder::new();
     folder.unwedge("run --journal j -- true");

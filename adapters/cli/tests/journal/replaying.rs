@@ -95,6 +95,14 @@ fn a_variable_that_is_set_for_run_does_not_change_a_replay() {
 }
 
 #[test]
+fn the_help_gives_no_default_for_a_limit_because_the_recorded_one_stays() {
+    let help = Folder::new().unwedge("replay --help").stdout;
+    let (before, limits) = help.split_once("with other limits").unwrap();
+    assert!(before.contains("[default: delta]"), "{help}");
+    assert!(limits.contains("--busy-limit") && !limits.contains("default"), "{help}");
+}
+
+#[test]
 fn a_decision_that_this_release_would_not_make_gives_status_1() {
     let mut journal = a_build(Mode::Delta, false);
     let mut reader = Reader::new(Mode::Delta);
