@@ -70,7 +70,7 @@ impl Form {
     }
 }
 
-/// Kinds of peer.
+/// Kinds of peer, named as [`PeerKind`] names them.
 impl Script {
     /// A child that does not cooperate, and is judged by its output and its use of the CPU.
     pub fn command() -> Self {
@@ -78,7 +78,7 @@ impl Script {
     }
 
     /// A child that speaks sd_notify.
-    pub fn service() -> Self {
+    pub fn notifying_command() -> Self {
         Self::of(Form::Service)
     }
 
@@ -94,7 +94,7 @@ impl Script {
     }
 
     /// A child whose stdout is a model's stream in this dialect. It speaks by [`write`](Self::write).
-    pub fn stream(dialect: BuiltIn) -> Self {
+    pub fn streaming_command(dialect: BuiltIn) -> Self {
         Self::of(Form::Stream(dialect))
     }
 
@@ -232,8 +232,10 @@ impl Script {
         self
     }
 
-    fn block(&self, body: impl FnOnce(Self) -> Self) -> Vec<Act> {
-        body(Self::of(self.form)).acts
+    fn block(&mut self, body: impl FnOnce(Self) -> Self) -> Vec<Act> {
+        let block = body(Self::of(self.form));
+        self.setup.piped_stdin |= block.setup.piped_stdin;
+        block.acts
     }
 }
 
@@ -249,7 +251,7 @@ impl Script {
     }
 
     /// At Terminate, drops the rest of the script and does what `handler` adds to an empty one.
-    pub fn on_terminate(self, handler: impl FnOnce(Self) -> Self) -> Self {
+    pub fn on_terminate(mut self, handler: impl FnOnce(Self) -> Self) -> Self {
         let handler = self.block(handler);
         self.then(Act::OnTerminate(handler.into()))
     }

@@ -8,6 +8,7 @@ mod log_lines;
 mod pause;
 mod program;
 mod responses;
+mod scripts;
 mod seeds;
 mod slow_consumer;
 mod streams;

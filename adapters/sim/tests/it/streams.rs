@@ -11,7 +11,7 @@ use crate::{ended, minutes, seconds};
 const TICK: Duration = seconds(30);
 
 fn curl(scene: &Scene) -> Script {
-    let (mut script, mut now) = (Script::stream(scene.dialect), 0);
+    let (mut script, mut now) = (Script::streaming_command(scene.dialect), 0);
     for (tick, piece) in &scene.cues {
         script = script.sleep(TICK * (tick - now)).write(piece.clone());
         now = *tick;
@@ -53,7 +53,8 @@ fn keep_alives_make_a_stream_busy_whether_or_not_it_ever_answers() {
 #[test]
 fn computing_does_not_excuse_a_silent_stream() {
     let mut world = World::default();
-    let peer = world.add(Script::stream(BuiltIn::Sse).write("data: a\n\n").compute(minutes(60)));
+    let peer = world
+        .add(Script::streaming_command(BuiltIn::Sse).write("data: a\n\n").compute(minutes(60)));
     world.run_for(seconds(301));
     assert_eq!(ended(&world, peer).stream().unwrap().ending, StreamEnding::Stalled);
 }
@@ -62,7 +63,7 @@ fn computing_does_not_excuse_a_silent_stream() {
 fn a_stream_that_our_consumer_holds_up_is_not_stalled() {
     let mut world = World::default();
     let event = format!("data: {}\n\n", "a".repeat(64 << 10));
-    let script = Script::stream(BuiltIn::Sse).repeat(64, |each| each.write(event));
+    let script = Script::streaming_command(BuiltIn::Sse).repeat(64, |each| each.write(event));
     let peer = world.add(script.exit(0));
     world.set_consumer(peer, Consumer::Stalled);
     world.run_for(minutes(120));
