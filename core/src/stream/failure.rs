@@ -35,6 +35,7 @@ pub(super) fn words(object: &str) -> Option<String> {
     }
 }
 
-fn failed(report: &str) -> Meaning {
+/// The failure that `report` tells of, in its own words if it has any.
+pub(super) fn failed(report: &str) -> Meaning {
     Meaning::Failed(words(report).unwrap_or_else(|| report.into()))
 }

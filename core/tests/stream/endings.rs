@@ -30,6 +30,10 @@ fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
         (OpenAiChat, "data: {\"choices\":[{\"error\":{\"message\":\"busy\"}}]}\n\n"),
         (OpenAiChat, "error: {\"code\":500,\"message\":\"busy\"}\n\n"),
         (OpenAiChat, "event: error\ndata: busy\n\n"),
+        (OpenAiChat, "data: {\"choices\":[],\"x_groq\":{\"error\":\"busy\"}}\n\n"),
+        (OpenAiResponses, "data: {\"type\":\"response.error\",\"error\":\"busy\"}\n\n"),
+        (OpenAiResponses, "data: {\"type\":\"response.error\",\"message\":\"busy\"}\n\n"),
+        (OpenAiResponses, "data: {\"type\":\"response.completed\",\"error\":\"busy\"}\n\n"),
         (OpenAiResponses, "data: {\"type\":\"error\",\"message\":\"busy\"}\n\n"),
         (
             OpenAiResponses,
@@ -111,8 +115,28 @@ fn a_finish_reason_and_a_close_complete_only_when_every_choice_has_one() {
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &text1, &stop0]), Truncated);
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &text1, &stop0, &stop1]), Completed);
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&stop0, &text0]), Truncated);
-    let broken = choice(0, r#""finish_reason":"error""#);
-    assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &broken, "[DONE]"]), Failed);
+}
+
+#[test]
+fn a_finish_reason_by_which_the_server_gave_up_is_a_failure() {
+    for reason in ["error", "abort", "aborted", "insufficient_system_resource", "network_error"] {
+        let last = format!(r#"{{"choices":[{{"finish_reason":"{reason}"}}]}}"#);
+        assert_ends(OpenAiChat, &body(OpenAiChat, &[DELTAS[0].1, &last, "[DONE]"]), Failed);
+    }
+}
+
+#[test]
+fn a_responses_last_event_is_read_by_the_status_that_it_carries() {
+    for (kind, status, ending) in [
+        ("done", "completed", Completed),
+        ("done", "failed", Failed),
+        ("done", "cancelled", Truncated),
+        ("completed", "failed", Failed),
+        ("created", "completed", Truncated),
+    ] {
+        let last = format!(r#"{{"type":"response.{kind}","response":{{"status":"{status}"}}}}"#);
+        assert_ends(OpenAiResponses, &body(OpenAiResponses, &[DELTAS[1].1, &last]), ending);
+    }
 }
 
 #[test]

@@ -18,6 +18,11 @@ const CONTENT: [&str; 9] = [
     "images",
 ];
 
+/// The finish reasons by which a server says that it gave up in mid-answer. `abort` is vLLM's, the
+/// next two are DeepSeek's, and the last is GLM's.
+const GAVE_UP: [&str; 5] =
+    ["error", "abort", "aborted", "insufficient_system_resource", "network_error"];
+
 #[derive(Debug, Default)]
 pub(super) struct OpenAiChat {
     choices: Choices,
@@ -31,11 +36,16 @@ impl Dialect for OpenAiChat {
         if event.is_done() {
             return Meaning::Completed;
         }
-        let names = ["choices", "usage", "prompt_progress", "error"];
-        let Some([choices, usage, prompt, error]) = json::members(event.data(), names) else {
+        let names = ["choices", "usage", "prompt_progress", "error", "x_groq"];
+        let Some([choices, usage, prompt, error, groq]) = json::members(event.data(), names) else {
             return Meaning::Unknown;
         };
         if error.is_set() {
+            return failure::of(error);
+        } else if groq.is_present()
+            && let [error] = groq.members(["error"])
+            && error.is_set()
+        {
             return failure::of(error);
         }
         let mut news = Choices::default();
@@ -46,7 +56,7 @@ impl Dialect for OpenAiChat {
             let reason = reason.text();
             if error.is_set() {
                 return failure::of(error);
-            } else if matches!(&*reason, "error" | "abort") {
+            } else if GAVE_UP.contains(&&*reason) {
                 return Meaning::Failed(alloc::format!("the finish reason is `{reason}`"));
             }
             let content = text.has_text() || delta.members(CONTENT).into_iter().any(Raw::has_text);

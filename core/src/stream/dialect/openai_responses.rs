@@ -27,8 +27,16 @@ impl Dialect for OpenAiResponses {
             Some((_, "added" | "done")) => Meaning::Progress,
             // A tool call also ends in `.completed` or `.failed`, and the response goes on.
             Some(_) => Meaning::Life,
-            None if error.is_set() => ending(kind, error),
-            None => ending(kind, response.members(["error"])[0]),
+            None if error.is_set() => failure::of(error),
+            None if kind == "error" => failure::failed(event.data()),
+            None => {
+                let [status, error] = response.members(["status", "error"]);
+                match (kind, &*status.text()) {
+                    // Some gateways give every ending one name, and tell them apart by the status.
+                    ("done", status) | ("completed", status @ "failed") => ending(status, error),
+                    _ => ending(kind, error),
+                }
+            }
         }
     }
 }
