@@ -3,6 +3,7 @@
 use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use rusqlite::{Connection, OpenFlags};
 use tokio::task::JoinSet;
 
@@ -16,14 +17,16 @@ struct Sqlite(PathBuf);
 
 /// Reads what follows `sqlite:`, in which options for the application's own client are ignored.
 pub(super) fn parse(rest: &str) -> Result<Probe, UrlError> {
+    let is_encoded = rest.starts_with("//") || rest.starts_with("file:");
     let rest = rest.strip_prefix("//").unwrap_or(rest);
     let (file, options) = rest.split_once('?').unwrap_or((rest, ""));
     let file = file.strip_prefix("file:").unwrap_or(file);
+    let file = if is_encoded { percent_decode_str(file).decode_utf8_lossy() } else { file.into() };
     if file.trim_start_matches('/') == ":memory:" || options.split('&').any(|o| o == "mode=memory")
     {
         return Ok(Probe::not_configured());
     }
-    let path = path::absolute(file)
+    let path = path::absolute(&*file)
         .map_err(|error| UrlError::Malformed(format!("the URL must be sqlite:PATH: {error}")))?;
     Ok(Probe::of(Sqlite(path)))
 }

@@ -36,7 +36,7 @@ pub(crate) async fn connect(host: &str, port: u16) -> io::Result<Stream> {
 /// Starts TLS on `stream`, and verifies that the server is `host`.
 #[cfg(feature = "tls")]
 pub(crate) async fn secure(stream: Stream, host: &str) -> io::Result<Stream> {
-    tls::handshake(stream, host, tls::system_trust().await?).await
+    Ok(Box::new(tls::handshake(stream, host, tls::system_trust().await?).await?))
 }
 
 /// Fails, because this build has no TLS.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
@@ -16,13 +17,12 @@ pub(crate) async fn handshake(
     stream: Stream,
     host: &str,
     config: Arc<ClientConfig>,
-) -> io::Result<Stream> {
+) -> io::Result<TlsStream<Stream>> {
     let name = ServerName::try_from(unbracketed(host).to_owned()).map_err(io::Error::other)?;
-    let stream = TlsConnector::from(config)
+    TlsConnector::from(config)
         .connect(name, stream)
         .await
-        .map_err(|error| io::Error::new(error.kind(), format!("TLS failed: {error}")))?;
-    Ok(Box::new(stream))
+        .map_err(|error| io::Error::new(error.kind(), format!("TLS failed: {error}")))
 }
 
 /// Trusts the system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
@@ -31,18 +31,19 @@ pub(crate) async fn system_trust() -> io::Result<Arc<ClientConfig>> {
 
     let load = || async {
         let found = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await?;
-        trust(found.certs).ok_or_else(|| {
+        let roots = roots(found.certs).ok_or_else(|| {
             io::Error::other("no root certificates; install ca-certificates or set SSL_CERT_FILE")
-        })
+        })?;
+        Ok(Arc::new(builder().with_root_certificates(roots).with_no_client_auth()))
     };
     CONFIG.get_or_try_init(load).await.cloned()
 }
 
-/// Trusts `certificates` alone, if any of them is usable.
-pub(crate) fn trust(certificates: Vec<CertificateDer<'_>>) -> Option<Arc<ClientConfig>> {
+/// Those of `certificates` that are usable as roots, if any is.
+pub(crate) fn roots(certificates: Vec<CertificateDer<'_>>) -> Option<RootCertStore> {
     let mut roots = RootCertStore::empty();
     let (usable, _) = roots.add_parsable_certificates(certificates);
-    (usable > 0).then(|| Arc::new(builder().with_root_certificates(roots).with_no_client_auth()))
+    (usable > 0).then_some(roots)
 }
 
 // The provider is named so that the host program's own choice is neither needed nor disturbed.

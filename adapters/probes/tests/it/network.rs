@@ -87,6 +87,27 @@ fn a_cancelled_request_still_ends_its_postgres_session_in_good_order() {
 }
 
 #[test]
+fn postgres_options_override_the_rest_of_the_url_as_in_libpq() {
+    for url in [
+        "postgres://me%40corp@127.0.0.1:DECOY/db?port=PORT",
+        "postgres://me%40corp@localhost:DECOY/db?host=127.0.0.1&port=PORT",
+        "postgres://me%40corp@/db?host=/nowhere,127.0.0.1&port=DECOY,PORT",
+        "postgres://127.0.0.1:PORT/db?user=me@corp",
+    ] {
+        let [decoy, listener] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let port = |listener: &TcpListener| listener.local_addr().unwrap().port().to_string();
+        let url = url.replace("DECOY", &port(&decoy)).replace("PORT", &port(&listener));
+        let probe = Probe::from_url(&format!("{url}&sslmode=disable")).unwrap();
+        let readiness = patient(probe).build().unwrap();
+        readiness.refresh();
+        let mut startup = [0; 512];
+        let length = accept(&listener).read(&mut startup).unwrap();
+        let startup = String::from_utf8_lossy(&startup[..length]);
+        assert!(startup.contains("\0user\0me@corp\0database\0db\0"), "{url}: {startup:?}");
+    }
+}
+
+#[test]
 fn a_server_that_accepts_and_says_nothing_is_unreachable_and_hung_up_on() {
     for url in ["http://HERE", "redis://HERE", "redis://:pw@HERE", "postgres://me@HERE"] {
         let (listener, builder) = listen(url);

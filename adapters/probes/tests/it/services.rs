@@ -147,17 +147,47 @@ fn postgres_goes_from_ok_through_shut_down_and_frozen_to_ok() {
     );
 
     let verified = "sslmode=verify-full&sslrootcert={folder}/data";
+    let chained = "sslmode=verify-ca&sslrootcert={folder}/data";
     for (rest, expected) in [
         ("localhost:{port}/postgres?sslmode=disable", "ok"),
         ("localhost:{port}/postgres?sslmode=require", "ok"),
         (&format!("localhost:{{port}}/postgres?{verified}/server.crt"), "ok"),
         (&format!("localhost:{{port}}/postgres?{verified}/other.crt"), "unreachable"),
         (&format!("127.0.0.1:{{port}}/postgres?{verified}/server.crt"), "unreachable"),
+        (&format!("127.0.0.1:{{port}}/postgres?{chained}/server.crt"), "ok"),
+        (&format!("127.0.0.1:{{port}}/postgres?{chained}/other.crt"), "unreachable"),
+        ("127.0.0.1:{port}/postgres?sslmode=require&sslrootcert={folder}/data/server.crt", "ok"),
+        ("localhost:{port}/postgres?sslmode=require&channel_binding=require", "ok"),
+        ("localhost:{port}/postgres?sslmode=disable&channel_binding=require", "unreachable"),
         ("/postgres?host={folder}&port={port}", "ok"),
+        ("/postgres?host={folder}&port={port}&sslmode=require", "ok"),
         ("localhost:{port}/absent", "unreachable"),
     ] {
         let url = format!("postgres://app:s3cr%40t@{rest}");
         assert_eq!(postgres.verdict_of(&url), expected, "{rest}");
     }
     assert_eq!(postgres.verdict_of("postgres://app:no@localhost:{port}/postgres"), "unreachable");
+}
+
+#[test]
+#[ignore = "needs initdb, postgres and openssl; run .ci/services"]
+fn postgres_is_reached_whatever_certificate_it_has_where_libpq_would_not_look() {
+    let mut postgres = Service::new();
+    fs::write(postgres.path("password"), "s3cret").unwrap();
+    postgres.run("initdb -D data -U app --pwfile password -A scram-sha-256 --no-sync --no-locale");
+    postgres
+        .run("openssl req -newkey rsa:2048 -nodes -subj /CN=db -keyout data/server.key -out csr");
+    for (signing, option) in [
+        // Up to OpenSSL 3.1, this makes a certificate of version 1.
+        ("x509 -req -in csr -signkey data/server.key", "sslmode=require"),
+        ("req -x509 -in csr -key data/server.key -sha384", "channel_binding=require"),
+        ("req -x509 -in csr -key data/server.key -sha512", "channel_binding=require"),
+    ] {
+        postgres.run(&format!("openssl {signing} -out data/server.crt"));
+        postgres.start("postgres -D data -h 127.0.0.1 -p {port} -k {folder} -l -F");
+        let url = "postgres://app:s3cret@127.0.0.1:{port}/postgres";
+        eventually(|| postgres.verdict_of(&format!("{url}?sslmode=disable")) == "ok");
+        assert_eq!(postgres.verdict_of(&format!("{url}?{option}")), "ok", "{signing}");
+        postgres.stop();
+    }
 }

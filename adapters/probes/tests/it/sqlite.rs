@@ -28,6 +28,18 @@ fn it_reads_a_database_and_never_creates_one() {
 }
 
 #[test]
+fn a_url_is_percent_decoded_and_a_plain_path_is_not() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a b%41.db"), "").unwrap();
+    for (start, name) in
+        [("sqlite://", "a%20b%2541"), ("sqlite:file:", "a%20b%2541"), ("sqlite:", "a b%41")]
+    {
+        let url = format!("{start}{}/{name}.db", folder.path().display());
+        assert_eq!(verdict_of(&url), "ok", "{url}");
+    }
+}
+
+#[test]
 fn memory_is_not_configured() {
     for url in
         ["sqlite::memory:", "sqlite://:memory:", "sqlite:///:memory:", "sqlite:x?mode=memory"]

@@ -2,53 +2,60 @@
 
 #[cfg(feature = "tls")]
 mod tls;
+mod url;
 
 use std::{env, io};
 
-use percent_encoding::percent_decode_str;
 use tokio::task::JoinSet;
 use tokio_postgres::config::{ChannelBinding, Config, Host, SslMode};
 
 use super::{Probe, Target, Test, UrlError};
 use crate::transport::{self, Stream};
-
-const PORT: u16 = 5432;
+use url::Url;
 
 struct Postgres {
     config: Config,
+    servers: Vec<(Host, u16)>,
     #[cfg(feature = "tls")]
     trust: tls::Trust,
 }
 
+/// How much of the server's certificate is checked. A probe that is stricter than libpq would
+/// fail where the application, with the same URL, succeeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Check {
+    Nothing,
+    /// That the server holds its key, on which channel binding rests.
+    Key,
+    /// Also that a trusted root vouches for it.
+    Chain,
+    /// Also that it names the host.
+    Name,
+}
+
 /// Reads what follows `postgres:`.
 pub(super) fn parse(rest: &str) -> Result<Probe, UrlError> {
-    if !rest.starts_with("//") || rest.matches('@').count() > 1 {
-        let form = "postgres://[USER[:PASSWORD]@]HOST[:PORT][/DB], percent-encoded";
-        return Err(malformed(&format!("the URL must be {form}")));
-    }
-    // The client library knows three of libpq's modes, and nothing of certificates.
-    let (rest, mode) = take_option(rest, "sslmode");
-    let (rest, roots) = take_option(&rest, "sslrootcert");
-    let mut config: Config =
-        format!("postgres:{rest}").parse().map_err(|error| malformed(&describe(&error)))?;
-    let (ssl_mode, verifies) = match mode.as_deref() {
-        Some("disable") => (SslMode::Disable, false),
-        None if roots.as_deref() == Some("system") => (SslMode::Require, true),
-        None | Some("allow" | "prefer") => (SslMode::Prefer, false),
-        Some("require") => (SslMode::Require, roots.is_some()),
-        Some("verify-ca" | "verify-full") => (SslMode::Require, true),
-        Some(_) => return Err(malformed("invalid value for option `sslmode`")),
+    let Url { mut config, servers, sslmode, sslrootcert } = Url::read(rest)?;
+    let roots = sslrootcert.as_deref();
+    let binds = config.get_channel_binding() == ChannelBinding::Require;
+    let least = if binds { Check::Key } else { Check::Nothing };
+    let (mode, check) = match (sslmode.as_deref(), roots) {
+        (Some("disable"), _) => (SslMode::Disable, least),
+        // Anybody can get a certificate from the system's roots, so only its name means anything.
+        (Some("verify-full"), _)
+        | (Some("verify-ca"), None)
+        | (None | Some("require" | "verify-ca"), Some("system")) => (SslMode::Require, Check::Name),
+        (Some("require" | "verify-ca"), Some(_)) => (SslMode::Require, Check::Chain),
+        (Some("require"), None) => (SslMode::Require, least),
+        (None | Some("allow" | "prefer"), _) => (SslMode::Prefer, least),
+        (Some(_), _) => return Err(malformed("invalid value for option `sslmode`")),
     };
-    config.ssl_mode(ssl_mode);
-
-    if !cfg!(feature = "tls") && (verifies || ssl_mode == SslMode::Require) {
+    if !cfg!(feature = "tls") && (mode == SslMode::Require || check != Check::Nothing) {
         return Err(UrlError::MissingFeature("tls"));
     }
-    if config.get_channel_binding() == ChannelBinding::Require {
-        return Err(malformed("channel_binding=require is not supported; use sslmode=verify-full"));
-    }
-    if config.get_hosts().is_empty() {
-        return Err(malformed("the URL names no host"));
+    config.ssl_mode(mode);
+    if !binds {
+        config.channel_binding(ChannelBinding::Disable);
     }
     if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
         config.password(password);
@@ -58,22 +65,28 @@ pub(super) fn parse(rest: &str) -> Result<Probe, UrlError> {
     }
     Ok(Probe::of(Postgres {
         config,
+        servers,
         #[cfg(feature = "tls")]
-        trust: tls::Trust::new(verifies, roots.as_deref())?,
+        trust: tls::Trust::new(check, roots)?,
     }))
 }
 
 impl Target for Postgres {
     fn test<'a>(&'a self, tail: &'a mut JoinSet<()>) -> Test<'a> {
         Box::pin(async {
-            #[cfg_attr(not(feature = "tls"), expect(unused_variables))]
             let (stream, host) = self.connect().await?;
+            let mut config = self.config.clone();
+            if host.is_none() {
+                // The server offers no TLS on a Unix socket, and libpq asks for none.
+                config.ssl_mode(SslMode::Disable);
+            }
             #[cfg(feature = "tls")]
-            let (stream, tls) = (tls::Socket(stream), self.trust.connector(host));
+            let (stream, tls) =
+                (tls::Socket::plain(stream), self.trust.connector(host.unwrap_or_default()));
             #[cfg(not(feature = "tls"))]
             let tls = tokio_postgres::NoTls;
 
-            let opened = self.config.connect_raw(stream, tls).await;
+            let opened = config.connect_raw(stream, tls).await;
             let (client, connection) = opened.map_err(|error| describe(&error))?;
             // Once the client is dropped this says goodbye, so the server logs no lost connection.
             tail.spawn(async { drop(connection.await) });
@@ -83,19 +96,19 @@ impl Target for Postgres {
 }
 
 impl Postgres {
-    /// Connects to the first host that accepts.
-    async fn connect(&self) -> io::Result<(Stream, &str)> {
-        let ports = self.config.get_ports();
+    /// Connects to the first server that accepts, and gives its name unless it is a Unix socket.
+    async fn connect(&self) -> io::Result<(Stream, Option<&str>)> {
         let mut result = Err(io::ErrorKind::NotFound.into());
-        for (index, host) in self.config.get_hosts().iter().enumerate() {
-            let port = *ports.get(index).or(ports.last()).unwrap_or(&PORT);
+        for (host, port) in &self.servers {
             result = match host {
-                Host::Tcp(name) => transport::connect(name, port).await.map(|s| (s, name.as_str())),
+                Host::Tcp(name) => {
+                    transport::connect(name, *port).await.map(|stream| (stream, Some(&**name)))
+                }
                 #[cfg(unix)]
                 Host::Unix(folder) => {
                     let socket = folder.join(format!(".s.PGSQL.{port}"));
                     let stream = tokio::net::UnixStream::connect(socket).await;
-                    stream.map(|stream| (Box::new(stream) as Stream, "localhost"))
+                    stream.map(|stream| (Box::new(stream) as Stream, None))
                 }
             };
             if result.is_ok() {
@@ -104,21 +117,6 @@ impl Postgres {
         }
         result
     }
-}
-
-/// `url` without the query option `key`, and that option's value.
-fn take_option(url: &str, key: &str) -> (String, Option<String>) {
-    let after_login = url.find('@').unwrap_or(0);
-    let Some(mark) = url[after_login..].find('?') else {
-        return (url.into(), None);
-    };
-    let (base, query) = url.split_at(after_login + mark + 1);
-    let value = |option: &str| {
-        let value = option.strip_prefix(key)?.strip_prefix('=')?;
-        Some(percent_decode_str(value).decode_utf8_lossy().into_owned())
-    };
-    let others: Vec<_> = query.split('&').filter(|option| value(option).is_none()).collect();
-    (format!("{base}{}", others.join("&")), query.rsplit('&').find_map(value))
 }
 
 // The library's own message gives only the kind of error.
