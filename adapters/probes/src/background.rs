@@ -9,8 +9,6 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::oneshot;
-use tokio::task::JoinSet;
 
 /// The background runtime, started if this is the first call to succeed.
 pub(crate) fn handle() -> io::Result<Handle> {
@@ -30,15 +28,4 @@ pub(crate) fn handle() -> io::Result<Handle> {
         .name("unwedge-probes".into())
         .spawn(move || runtime.block_on(pending::<()>()))?;
     Ok(slot.insert(handle).clone())
-}
-
-/// Runs `work` on the background thread. Any executor may await this; dropping it cancels `work`.
-#[cfg_attr(not(feature = "model"), allow(dead_code, reason = "only model probes need it"))]
-pub(crate) async fn run<T: Send + 'static>(
-    work: impl Future<Output = T> + Send + 'static,
-) -> io::Result<T> {
-    let (sender, output) = oneshot::channel();
-    let mut aborted_on_drop = JoinSet::new();
-    aborted_on_drop.spawn_on(async { sender.send(work.await).is_ok() }, &handle()?);
-    output.await.map_err(|_| io::Error::other("the probe's task panicked"))
 }

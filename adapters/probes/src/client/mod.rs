@@ -6,19 +6,17 @@
 mod proxy;
 
 use std::io;
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, HOST, PROXY_AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Request, Response, Uri};
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use tokio::task::JoinSet;
 
-use crate::background;
 pub(crate) use crate::transport::Origin;
 use crate::transport::{self, Stream};
 
@@ -27,10 +25,6 @@ use crate::transport::{self, Stream};
 pub(crate) enum Error {
     #[error("the URL must be http://HOST or https://HOST, with a port of at most 65535")]
     Url,
-    #[error("no answer in time")]
-    Timeout,
-    #[error("the body is longer than {0} bytes")]
-    TooLarge(usize),
     #[error("{0}")]
     Proxy(String),
     #[error(transparent)]
@@ -39,30 +33,8 @@ pub(crate) enum Error {
     Http(#[from] hyper::Error),
 }
 
-/// Sends `request`, whose URI is absolute, and reads at most `limit` bytes of body, all within
-/// `timeout`. Any executor may await this; dropping it closes the connection.
-#[cfg_attr(not(feature = "model"), allow(dead_code, reason = "only model probes read a body"))]
-pub(crate) async fn fetch(
-    request: Request<Bytes>,
-    limit: usize,
-    timeout: Duration,
-) -> Result<Response<Bytes>, Error> {
-    let whole = async move {
-        let mut connections = JoinSet::new();
-        let (head, body) = send(request, &mut connections).await?.into_parts();
-        match Limited::new(body, limit).collect().await {
-            Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(limit)),
-            Err(error) => Err(io::Error::other(error).into()),
-        }
-    };
-    background::run(async move { tokio::time::timeout(timeout, whole).await })
-        .await?
-        .map_err(|_| Error::Timeout)?
-}
-
-/// Sends `request` from the background thread, and returns once the response's head is in.
-/// The connection lasts as long as `connections`.
+/// Sends `request`, whose URI is absolute, from the background thread, and returns once the
+/// response's head is in. The connection lasts as long as `connections`.
 pub(crate) async fn send(
     mut request: Request<Bytes>,
     connections: &mut JoinSet<()>,

@@ -35,6 +35,10 @@ impl Base {
         })
     }
 
+    pub(super) fn is_https(&self) -> bool {
+        self.root.starts_with("https:")
+    }
+
     pub(super) fn join(&self, route: &[&str]) -> String {
         let mut url = self.root.clone();
         for segment in route {

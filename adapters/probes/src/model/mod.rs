@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Request, StatusCode};
+use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 use tokio::task::JoinSet;
 use unwedge_core::stream::{Answer, Finding, PendingAnswer, ProviderProbe, Target};
@@ -58,6 +59,9 @@ pub enum ModelProbeError {
     /// The model's name is empty.
     #[error("the model's name is empty")]
     EmptyModel,
+    /// The base URL is `https`, and the crate was built without its `tls` feature.
+    #[error("this build lacks the `tls` feature")]
+    NoTls,
 }
 
 /// Why a probe proved nothing.
@@ -67,6 +71,8 @@ enum Fault {
     Key(String),
     #[error("the server answered {0}")]
     Status(StatusCode),
+    #[error("cannot read the answer: {0}")]
+    Body(Box<dyn std::error::Error + Send + Sync>),
     #[error(transparent)]
     Client(#[from] client::Error),
 }
@@ -83,7 +89,7 @@ impl ModelProbe {
     /// `/v1` is added to a `base` that has no version. The key is in `OPENAI_API_KEY`.
     ///
     /// # Errors
-    /// If `base` is not an HTTP URL, or `model` is empty.
+    /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
     pub fn openai(base: &str, model: &str) -> Result<Self, ModelProbeError> {
         Self::new(Api::OpenAi, base, model, "OPENAI_API_KEY")
     }
@@ -92,7 +98,7 @@ impl ModelProbe {
     /// `ANTHROPIC_API_KEY`.
     ///
     /// # Errors
-    /// If `base` is not an HTTP URL, or `model` is empty.
+    /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
     pub fn anthropic(base: &str, model: &str) -> Result<Self, ModelProbeError> {
         Self::new(Api::Anthropic, base, model, "ANTHROPIC_API_KEY")
     }
@@ -100,7 +106,7 @@ impl ModelProbe {
     /// For Ollama. The key, which only its hosted service needs, is in `OLLAMA_API_KEY`.
     ///
     /// # Errors
-    /// If `base` is not an HTTP URL, or `model` is empty.
+    /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
     pub fn ollama(base: &str, model: &str) -> Result<Self, ModelProbeError> {
         Self::new(Api::Ollama, base, model, "OLLAMA_API_KEY")
     }
@@ -122,28 +128,29 @@ impl ModelProbe {
             return Err(ModelProbeError::EmptyModel);
         }
         let base = Base::parse(base, api).ok_or(ModelProbeError::Url)?;
+        if base.is_https() && !cfg!(feature = "tls") {
+            return Err(ModelProbeError::NoTls);
+        }
         Ok(Self { api, base, model: model.into(), key_variable: Some(variable.into()) })
     }
 
     async fn answer(self, timeout: Duration) -> Answer {
-        match tokio::time::timeout(timeout, self.find(timeout)).await {
+        match tokio::time::timeout(timeout, self.find()).await {
             Ok(Ok(finding)) => Answer::new(self.target(), finding),
-            Ok(Err(Fault::Client(client::Error::Timeout))) | Err(_) => {
-                Answer::new(self.target(), Finding::Timeout)
-            }
             Ok(Err(fault)) => failed(self.target(), fault),
+            Err(_) => Answer::new(self.target(), Finding::Timeout),
         }
     }
 
-    async fn find(&self, timeout: Duration) -> Result<Finding, Fault> {
+    async fn find(&self) -> Result<Finding, Fault> {
         let model = self.model.as_str();
         if self.api == Api::Ollama {
             let request = Request::post(self.base.join(&["show"]));
             let request = request.header(CONTENT_TYPE, "application/json");
             let body = serde_json::json!({ "model": model }).to_string();
-            return Ok(evidence::shown(&self.send(request, body.into(), timeout).await?));
+            return Ok(evidence::shown(&self.send(request, body.into()).await?));
         }
-        let get = |route| self.send(Request::get(self.base.join(route)), Bytes::new(), timeout);
+        let get = |route| self.send(Request::get(self.base.join(route)), Bytes::new());
         let route = ["models", model];
         if let Some(finding) = evidence::retrieved(self.api, &get(&route).await?, model) {
             return Ok(finding);
@@ -152,12 +159,7 @@ impl ModelProbe {
         Ok(evidence::listed(&get(&route[..1]).await?, model))
     }
 
-    async fn send(
-        &self,
-        mut request: http::request::Builder,
-        body: Bytes,
-        timeout: Duration,
-    ) -> Result<Reply, Fault> {
+    async fn send(&self, mut request: http::request::Builder, body: Bytes) -> Result<Reply, Fault> {
         let (header, scheme) = match self.api {
             Api::Anthropic => {
                 request = request.header("anthropic-version", "2023-06-01");
@@ -170,13 +172,15 @@ impl ModelProbe {
         }
         let request = request.header(ACCEPT, "application/json").body(body);
         let request = request.map_err(|_| client::Error::Url)?;
-        let response = client::fetch(request, MAX_BODY, timeout).await?;
-        let body = serde_json::from_slice(response.body()).unwrap_or_default();
-        match response.status().as_u16() {
-            200 => Ok(Reply::Found(body)),
-            404 | 405 | 501 => Ok(Reply::Missing(body)),
-            _ => Err(Fault::Status(response.status())),
-        }
+        let mut connections = JoinSet::new();
+        let (head, body) = client::send(request, &mut connections).await?.into_parts();
+        let reply = match head.status.as_u16() {
+            200 => Reply::Found,
+            404 | 405 | 501 => Reply::Missing,
+            _ => return Err(Fault::Status(head.status)),
+        };
+        let body = Limited::new(body, MAX_BODY).collect().await.map_err(Fault::Body)?;
+        Ok(reply(serde_json::from_slice(&body.to_bytes()).unwrap_or_default()))
     }
 
     fn key(&self, scheme: &str) -> Result<Option<HeaderValue>, Fault> {

@@ -104,4 +104,6 @@ fn a_bad_base_or_an_empty_model_is_refused() {
         assert_eq!(ModelProbe::openai(base, "m").unwrap_err(), ModelProbeError::Url, "{base}");
     }
     assert_eq!(ModelProbe::ollama("http://h", " ").unwrap_err(), ModelProbeError::EmptyModel);
+    let refusal = ModelProbe::openai("HTTPS://h", "m").err();
+    assert_eq!(refusal, (!cfg!(feature = "tls")).then_some(ModelProbeError::NoTls));
 }
