@@ -81,7 +81,8 @@ impl HealthFileBuilder {
         self
     }
 
-    /// Makes `ready` depend on `condition` too. It is asked before each write, and must not block.
+    /// Makes `ready` depend on `condition` too. It is asked before each write until the process
+    /// drains, and must not block.
     pub fn ready_when(mut self, condition: impl FnMut() -> bool + Send + 'static) -> Self {
         self.dependencies_ready = Box::new(condition);
         self
@@ -134,7 +135,9 @@ impl HealthFileBuilder {
     }
 
     fn record(&mut self, boot_id: Option<String>, ended: bool) -> Record {
-        let dependencies_ready = ended || (self.dependencies_ready)();
+        // No dependency can change the answer of a process that is leaving, and may be leaving too.
+        let leaving = ended || self.monitor.status().standing().is_draining();
+        let dependencies_ready = leaving || (self.dependencies_ready)();
         let now = now();
         let status = self.monitor.status_at(now);
         let standing = status.standing();

@@ -32,6 +32,19 @@ fn it_follows_the_process_from_ready_through_draining_to_its_end() {
 }
 
 #[test]
+fn h4_dependencies_are_not_asked_about_during_a_drain() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("health.json");
+    let monitor = monitor_with_window(60_000);
+    monitor.drain();
+    let (ask, asked) = mpsc::channel();
+    let builder = HealthFile::builder(&path, &monitor).ready_when(move || ask.send(()).is_ok());
+    let _file = builder.start().unwrap();
+    eventually(|| check(&path).is_ok());
+    assert_eq!(asked.try_iter().count(), 0);
+}
+
+#[test]
 fn h2_it_goes_on_being_written_and_names_the_wedged_loop() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("health.json");
