@@ -148,7 +148,7 @@ fn explain(target: &Target, diagnosis: &Diagnosis) -> String {
 fn without_keys(message: String) -> String {
     // Local servers are given placeholders such as `x`, which would match all over the message.
     const SHORTEST: usize = 8;
-    let is_key = |name: &str| name == KEY || name.ends_with("_API_KEY");
+    let is_key = |name: &str| name.ends_with("_KEY") || name.ends_with("_TOKEN");
     let keys = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_key));
     keys.filter_map(|(_, key)| key.into_string().ok())
         .filter(|key| key.trim().len() >= SHORTEST)

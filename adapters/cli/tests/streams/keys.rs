@@ -39,3 +39,11 @@ fn a_providers_message_loses_the_key_that_it_quotes_and_its_control_characters()
     assert_eq!((ran.status, &ran.report["stream_message"]), (123, &"\x1b[2J bad key ***".into()));
     assert!(ran.stderr.contains("bad key ***") && !ran.stderr.contains('\x1b'), "{}", ran.stderr);
 }
+
+#[test]
+fn a_providers_message_loses_a_token_too() {
+    let script = r#"printf '{"error":"bad %s"}' "$HF_TOKEN""#;
+    let ran =
+        run(&["--dialect", "auto", "--", "sh", "-c", script], &[("HF_TOKEN", KEYS[0].1)], None);
+    assert_eq!(ran.report["stream_message"], "bad ***");
+}
