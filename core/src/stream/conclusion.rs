@@ -44,7 +44,7 @@ pub struct Conclusion {
     pub verdict: Verdict,
     /// The provider's message, if it failed with one. The provider wrote it, so escape it.
     pub message: Option<String>,
-    /// Whether any of the answer had arrived.
+    /// Whether any of the answer had been streamed, as a delta, before the ending.
     pub had_content: bool,
 }
 

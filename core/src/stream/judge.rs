@@ -125,7 +125,7 @@ impl Judge {
         self.tally.ending.and(self.tally.message.as_deref())
     }
 
-    /// Whether any of the answer has arrived: text, reasoning, a tool call or an image.
+    /// Whether a delta has carried any of the answer: text, reasoning, a tool call or an image.
     pub fn had_content(&self) -> bool {
         self.tally.had_content
     }
