@@ -29,6 +29,7 @@ pub fn terms(policy: &Policy, kind: PeerKind) -> String {
 pub fn verdict(verdict: &Verdict, policy: &Policy, kind: PeerKind) -> String {
     let evidence = verdict.evidence;
     let (quiet, lifeless) = (show(evidence.since_progress), show(evidence.since_life));
+    let alive = Some(evidence.since_life) < policy.limit(Limit::PongTimeout, kind);
     let mut words = match (verdict.health, verdict.limit) {
         (Health::Dead, _) => "its channel closed or broke before its result".into(),
         (Health::Busy, _) if evidence.since_life < NOTABLE => {
@@ -39,7 +40,8 @@ pub fn verdict(verdict: &Verdict, policy: &Policy, kind: PeerKind) -> String {
         (_, Some(Limit::StartupTimeout)) => "not ready, or not stopped, in time".into(),
         (_, Some(Limit::Watchdog)) => "it missed its watchdog, or triggered it".into(),
         (_, Some(Limit::Deadline)) => format!("last progress {quiet} ago"),
-        (_, Some(Limit::BusyLimit)) => format!("alive, but no progress for {quiet}"),
+        (_, Some(Limit::BusyLimit)) if alive => format!("alive, but no progress for {quiet}"),
+        (_, Some(Limit::BusyLimit)) => format!("no progress for {quiet}, alive or not"),
         (_, Some(_)) => format!("no progress for {quiet} and no life for {lifeless}"),
     };
     // A service may have set its own watchdog, in place of the policy's.

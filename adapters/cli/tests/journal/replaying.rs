@@ -77,6 +77,12 @@ fn the_summary_keeps_apart_what_would_have_happened_and_what_is_unknown() {
 }
 
 #[test]
+fn a_peer_that_nobody_asked_is_not_called_alive_at_its_busy_limit() {
+    let said = with(a_build(Mode::Delta, true)).unwedge("replay j --busy-limit 1m").stdout;
+    assert!(said.contains("no progress for 1m, alive or not (busy limit 1m)"), "{said}");
+}
+
+#[test]
 fn json_gives_the_same_verdicts_in_both_modes() {
     let [delta, full] =
         [Mode::Delta, Mode::Full].map(|mode| with(a_build(mode, false)).events("j", "verdict"));
