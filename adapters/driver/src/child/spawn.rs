@@ -59,7 +59,7 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     let (mut child, mut mailbox) =
         connect(&seat, Tree::new(process), [stdout, stderr], stdio, input)?;
     if let Some(channel) = attach(channel, &seat, Source::Channel)? {
-        mailbox.link = Some(Box::new(Link::new(channel, shared.max_frame)?.into()));
+        mailbox.link = Some(Link::new(channel, shared.max_frame)?.into());
     }
     child.notify = attach(notify, &seat, Source::Notify)?;
     child.progress_file = file;

@@ -60,6 +60,7 @@ pub enum Event {
 
 impl Event {
     /// About how much memory it holds.
+    #[inline]
     pub(crate) fn weight(&self) -> usize {
         let payload = match self {
             Self::Stdout(bytes) | Self::Stderr(bytes) | Self::Message(bytes) => bytes.len(),
@@ -81,6 +82,7 @@ impl Event {
     }
 
     /// Whether it is the peer's data, and not news about the peer that later news supersedes.
+    #[inline]
     pub(crate) fn is_data(&self) -> bool {
         match self {
             Self::Frame(Frame::Usage(_) | Frame::TunnelUsage(_)) => false,

@@ -20,7 +20,7 @@ const NEWS_BYTES: usize = 4 * 1024 * 1024;
 
 /// Locks are taken in the order of the fields, and the inbox's comes last.
 pub(crate) struct Mailbox {
-    pub link: Option<Box<Mutex<Link>>>,
+    pub link: Option<Mutex<Link>>,
     pub stdin: Option<Box<Mutex<Feed>>>,
     state: Mutex<State>,
     /// Rings [`Source::Mail`](crate::engine::source::Source::Mail).
@@ -88,7 +88,7 @@ impl Mailbox {
             tickets: 0,
         };
         Self {
-            link: link.map(|link| Box::new(Mutex::new(link))),
+            link: link.map(Mutex::new),
             stdin: stdin.map(|feed| Box::new(Mutex::new(feed))),
             state: Mutex::new(state),
             bell,
@@ -102,7 +102,7 @@ impl Mailbox {
     }
 
     pub fn link(&self) -> Option<MutexGuard<'_, Link>> {
-        self.link.as_deref().map(lock)
+        self.link.as_ref().map(lock)
     }
 
     pub fn stdin(&self) -> Option<MutexGuard<'_, Feed>> {
@@ -137,6 +137,7 @@ impl Mailbox {
         result
     }
 
+    #[inline]
     pub fn poll_event(&self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
         self.consume(|state| match state.pop() {
             None if state.outcome.is_none() => state.event_wakers.wait(cx),
@@ -210,6 +211,7 @@ impl State {
         self.readers > 0 || (self.waiters == 0 && !self.released)
     }
 
+    #[inline]
     fn push(&mut self, event: Event) {
         if self.released {
             return;
@@ -238,6 +240,7 @@ impl State {
         self.events.push_back(event);
     }
 
+    #[inline]
     fn pop(&mut self) -> Option<Event> {
         let event = self.events.pop_front()?;
         self.weight -= event.weight();

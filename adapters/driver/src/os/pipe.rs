@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use mio::Interest;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
-use rustix::net::Shutdown;
+use rustix::net::{RecvFlags, Shutdown, recv};
 
 use super::{Bell, sigpipe};
 
@@ -92,7 +92,11 @@ impl Pipe for Descriptor {
     }
 
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        Ok(rustix::io::retry_on_intr(|| rustix::io::read(&self.fd, &mut *buffer))?)
+        Ok(rustix::io::retry_on_intr(|| match self.role {
+            // This skips the file layer, which is a tenth of the cost of a small read.
+            Role::Socket => recv(&self.fd, &mut *buffer, RecvFlags::empty()).map(|(read, _)| read),
+            Role::Reader | Role::Writer => rustix::io::read(&self.fd, &mut *buffer),
+        })?)
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

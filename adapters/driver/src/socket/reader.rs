@@ -161,6 +161,7 @@ pub(crate) fn close(link: &mut Link, findings: &mut Findings, witness: &mut Witn
     }
 }
 
+#[inline]
 fn of_worker(frame: Frame, findings: &mut Findings, witness: &mut Witness<'_>) -> Option<Event> {
     let input = frame.input()?;
     witness.tell(input);
