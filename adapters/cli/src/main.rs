@@ -27,6 +27,7 @@ struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Action {
     /// Run a command, and remove it and all that it started if it gets stuck
     #[command(after_help = run::EXAMPLES)]

@@ -67,10 +67,10 @@ impl Signals {
     /// The signals that have come and not been taken.
     pub fn pending(&self) -> Vec<Signal> {
         let mut set = set_of([]);
+        // SAFETY: `set` is writable.
+        unsafe { libc::sigpending(&mut set) };
         // SAFETY: `set` is an initialised set.
-        let is_pending = |signal: &i32| unsafe {
-            libc::sigpending(&mut set) == 0 && libc::sigismember(&set, *signal) == 1
-        };
+        let is_pending = |signal: &i32| unsafe { libc::sigismember(&set, *signal) == 1 };
         TAKEN.into_iter().filter(is_pending).filter_map(Signal::from_number).collect()
     }
 

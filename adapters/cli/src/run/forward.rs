@@ -34,7 +34,7 @@ fn act(signal: Signal, from_terminal: bool, peer: &Peer, console: &Console, stew
         Signal::TERM => steward.stop(peer),
         Signal::WINCH | Signal::CONT => console.resize(peer),
         // Orphans come to us as PID 1, or if the keeper is killed.
-        _ if signal.number() == libc::SIGCHLD => unwedge_driver::os::reap_orphans(&[]),
+        _ if signal.number() == libc::SIGCHLD => unwedge_driver::os::reap_orphans(),
         _ => {
             if signal == Signal::TSTP {
                 console.expect_stop();

@@ -45,18 +45,17 @@ pub fn become_subreaper() -> io::Result<()> {
     Ok(())
 }
 
-/// Reaps every child that has exited, except those of `launch` and in `spared`.
+/// Reaps every child that has exited, except those that `launch` has returned.
 ///
-/// Call it on each SIGCHLD, from the thread that launches. It does nothing until
-/// [`become_subreaper`] has been called, which PID 1 does too.
-pub fn reap_orphans(spared: &[u32]) {
+/// Call it on each SIGCHLD. It does nothing until [`become_subreaper`] has been called, which PID 1
+/// does too.
+pub fn reap_orphans() {
     let Some(orphanage) = ORPHANAGE.get() else {
         return;
     };
-    let claimed = lock(&orphanage.claimed);
     let reap = |pid: u32| {
-        let orphan = !claimed.contains(&pid) && !spared.contains(&pid);
-        let pid = Pid::from_raw(pid.cast_signed()).filter(|_| orphan);
+        let claimed = lock(&orphanage.claimed);
+        let pid = Pid::from_raw(pid.cast_signed()).filter(|_| !claimed.contains(&pid));
         pid.is_some_and(|pid| matches!(waitpid(Some(pid), WaitOptions::NOHANG), Ok(Some(_))))
     };
     while let Ok(Some(pid)) = first_zombie() {
