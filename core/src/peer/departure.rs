@@ -8,6 +8,9 @@ use crate::{Cause, Command, Ending, Exit, Health, Limit, Outcome, Step, Verdict}
 
 /// However short the kill wait, a consumer gets this long to take the last of a peer's output.
 const LEAST_PATIENCE: u64 = 1_000_000_000;
+/// What a child leaves behind is often the rest of a pipeline, such as `> >(gzip)`, that needs a
+/// moment to finish. A daemon never will, and delays the outcome by this much.
+const LEFTOVERS_WAIT: u64 = 250_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Departure {
@@ -17,6 +20,8 @@ pub(crate) struct Departure {
     /// Its own time at its result or hang-up, whichever came first.
     pub leaving_since: Option<u64>,
     pub exit: Option<Exit>,
+    /// The observed time at which it exited by itself, and left others that are to be removed.
+    pub leftovers_since: Option<u64>,
     /// Whether the adapter has said that no other member of its tree is left.
     pub alone: bool,
     /// The observed time from which there was nothing more to remove.
@@ -34,6 +39,7 @@ impl Departure {
         hung_up: false,
         leaving_since: None,
         exit: None,
+        leftovers_since: None,
         alone: false,
         gone_at: None,
         stop_requested: false,
@@ -112,9 +118,11 @@ impl Peer {
             return self.mark_gone(turn.now);
         }
         self.settle(Cause::Exited, None, turn.now);
-        // A dump signal often kills a wrapping shell while the program under it is still writing.
-        if self.departure().step() != Some(Step::Dump) {
-            self.climb(Step::Terminate, turn);
+        match self.departure().step() {
+            None => self.departure_mut().leftovers_since = Some(turn.now.observed()),
+            // A dump signal often kills a wrapping shell while the program under it is still writing.
+            Some(Step::Dump) => {}
+            Some(_) => self.climb(Step::Terminate, turn),
         }
     }
 
@@ -253,6 +261,11 @@ impl Peer {
             let step = (ladder.due(turn.drain, now), Charge::Escalate(ladder.next_step()));
             return [step, NO_CHARGE, NO_CHARGE];
         }
+        if let Some(since) = departure.leftovers_since {
+            let due = now.when_observed(since.saturating_add(self.leftovers_wait()));
+            let step = (due.min(self.deadline()), Charge::Escalate(Step::Terminate));
+            return [step, NO_CHARGE, NO_CHARGE];
+        }
         let overstayed = match departure.leaving_since {
             Some(since) if !self.settings().observe_only => {
                 let due = self.when_own(since.saturating_add(self.settings().cancel_grace), now);
@@ -269,6 +282,7 @@ impl Peer {
         let wait = match self.departure() {
             Departure { gone_at: Some(_), .. } => self.patience(),
             Departure { ladder: Some(ladder), .. } => wait_after(ladder.step, self.settings()),
+            Departure { leftovers_since: Some(_), .. } => self.leftovers_wait(),
             _ if self.settings().observe_only => NEVER,
             _ => self.settings().cancel_grace,
         };
@@ -306,6 +320,10 @@ impl Peer {
             && ending.is_none()
             && !hung_up
             && !output_lost
+    }
+
+    fn leftovers_wait(&self) -> u64 {
+        self.settings().cancel_grace.min(LEFTOVERS_WAIT)
     }
 
     fn gives_result(&self) -> bool {

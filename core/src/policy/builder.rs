@@ -120,7 +120,7 @@ impl PolicyBuilder {
     }
 
     /// The wait after [`Step::Cancel`], and how long a peer has to go after its result or after
-    /// its channel closes. 5 s by default.
+    /// its channel closes. 5 s by default. What a child leaves behind gets up to 250 ms of it.
     pub fn cancel_grace(self, wait: Duration) -> Self {
         Self { cancel_grace: Some(wait), ..self }
     }

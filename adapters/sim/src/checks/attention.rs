@@ -17,16 +17,19 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let first_action = case.find(is_action).unwrap_or(case.entries.len());
     // Without pidfds an exit is found by polling, well within a confirmation.
     let noticing = CONFIRMATION + weather.exit_lag + 2 * weather.scan_lag;
+    // An exit that leaves nothing behind is held to the shorter bound on the end of a tree.
+    let exited = case.find(|fact| matches!(fact, Fact::Exited(_))).filter(|at| *at < first_action);
+    let leaving = noticing + exited.map_or(0, |_| case.leftovers_wait());
     for (place, entry) in case.entries.iter().enumerate() {
         let since = entry.stamp;
         match entry.fact {
             Fact::Heard(Deed::Result | Deed::Eof | Deed::Breach) if place < first_action => {
                 let stayed = case.until(place, is_action).own - since.own;
-                ensure!(stayed <= grace.saturating_add(noticing), since, "it overstayed unchecked");
+                ensure!(stayed <= grace.saturating_add(leaving), since, "it overstayed unchecked");
             }
             Fact::Exited(_) if place < first_action && !case.calls_failed() => {
                 let took = case.until(place, is_action).observed - since.observed;
-                ensure!(took <= noticing, since, "its exit went unnoticed");
+                ensure!(took <= leaving, since, "its exit went unnoticed");
             }
             Fact::TreeGone if !case.calls_failed() => {
                 let ended = case.until(0, |fact| matches!(fact, Fact::Outcome(_)));

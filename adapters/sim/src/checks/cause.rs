@@ -3,7 +3,7 @@
 use unwedge_core::{Cause, Health, Limit};
 
 use super::{Case, Finding, ensure, is_action};
-use crate::history::{Deed, Entry, Fact};
+use crate::history::{Deed, Entry, Fact, Stamp};
 use crate::span::duration;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
@@ -33,9 +33,16 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         (now.silence_since(since, grace) >= grace || age >= case.site.limit(Limit::Deadline))
             && exited.is_none_or(|exit| exit.stamp.at >= look.at)
     };
+    // What it left behind was not to be kept, and was given its moment to finish.
+    let lingered = |since: Stamp| {
+        let wait = case.leftovers_wait();
+        let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
+        let cut_short = age >= case.site.limit(Limit::Deadline) || heard(Deed::Breach).is_some();
+        !case.site.policy.keeps_leftovers() && (now.grace_since(since, wait) >= wait || cut_short)
+    };
     let process = case.site.script.form.is_process();
     let true_then = match cause {
-        Cause::Exited => exited.is_some() && !(acted && case.site.policy.keeps_leftovers()),
+        Cause::Exited => exited.is_some_and(|exit| !acted || lingered(exit.stamp)),
         Cause::Completed => heard(Deed::Result).is_some_and(|at| !acted || overstayed(at)),
         Cause::Cancelled => requested,
         Cause::Stuck => health == Some(Health::Stuck),

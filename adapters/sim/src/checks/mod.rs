@@ -18,6 +18,8 @@ mod signals;
 
 use std::fmt;
 
+use unwedge_core::Limit;
+
 use crate::fault::Fault;
 use crate::history::{Entry, Fact, Request, Stamp};
 use crate::machine::{Machine, Site, Weather};
@@ -116,6 +118,14 @@ impl Case<'_> {
     /// When something that is `wanted` first happened from the entry at `start` on, or else now.
     fn until(&self, start: usize, wanted: impl Fn(Fact) -> bool) -> Stamp {
         self.entries[start..].iter().find(|it| wanted(it.fact)).map_or(self.now, |it| it.stamp)
+    }
+
+    /// How long what the peer leaves behind has to finish, before it is removed.
+    fn leftovers_wait(&self) -> u64 {
+        match self.site.policy.keeps_leftovers() {
+            true => 0,
+            false => self.site.limit(Limit::CancelGrace).min(250 * MILLISECOND),
+        }
     }
 
     /// The last look before the entry at `end`.

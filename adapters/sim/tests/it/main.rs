@@ -4,6 +4,7 @@ mod absent_supervisor;
 mod busy_limit;
 mod idle;
 mod journal;
+mod leftovers;
 mod log_lines;
 mod pause;
 mod program;

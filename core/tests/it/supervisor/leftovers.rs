@@ -9,9 +9,43 @@ fn t3_what_a_clean_exit_leaves_behind_is_removed() {
     world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
     world.tell(peer, Input::Exited { exit: Exit::Unknown, leftovers: false });
     world.tell_at(7.0, peer, Input::Gone);
-    assert_eq!(world.steps(peer), [(1.0, Terminate), (6.0, Kill)]);
+    assert_eq!(world.steps(peer), [(1.25, Terminate), (6.25, Kill)]);
     assert_eq!(world.ended(peer), Some((7.0, Cause::Exited)));
     assert_eq!(world.outcome(peer).exit, Some(Exit::Code(0)));
+}
+
+#[test]
+fn the_rest_of_a_pipeline_gets_a_moment_to_finish() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::command());
+    world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
+    world.tell_at(1.2, peer, Input::Gone);
+    assert_eq!((world.steps(peer), world.ended(peer)), (vec![], Some((1.2, Cause::Exited))));
+}
+
+#[test]
+fn that_moment_is_no_longer_than_the_cancel_grace_or_the_deadline() {
+    let limits = [Policy::builder().cancel_grace(secs(0.1)), Policy::builder().deadline(secs(1.1))];
+    for policy in limits {
+        let mut world = World::with(policy);
+        let peer = world.add(PeerKind::command());
+        world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
+        world.tell_at(2.0, peer, Input::Gone);
+        assert_eq!(world.steps(peer), [(1.1, Terminate)]);
+        assert_eq!(world.ended(peer), Some((2.0, Cause::Exited)));
+    }
+}
+
+#[test]
+fn a_stop_request_ends_that_moment_and_no_hold_lengthens_it() {
+    for (input, due) in [(Input::Stop, 1.1), (Input::Pause, 1.25), (Input::Blocked, 1.25)] {
+        let mut world = World::new();
+        let peer = world.add(PeerKind::command());
+        world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
+        world.tell_at(1.1, peer, input);
+        world.tell_at(2.0, peer, Input::Gone);
+        assert_eq!(world.steps(peer), [(due, Terminate)]);
+    }
 }
 
 #[test]
