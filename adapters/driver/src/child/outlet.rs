@@ -17,6 +17,9 @@ use crate::{contain, lock};
 const BACKLOG: usize = 512 * 1024;
 /// The consumer is seen to take something each time that this much has been written.
 const PIECE: usize = 64 * 1024;
+/// A full disk may be cleared, and is no reason to end a child that only logs to it. One that has
+/// lost this much in a row is producing data, and is told in the one way that a pipe can.
+const MOST_LOST: usize = 16 * 1024 * 1024;
 /// Less than this is as cheap to copy as to divert.
 const WORTH_DIVERTING: usize = 16 * 1024;
 
@@ -74,6 +77,8 @@ struct Backlog {
     /// Whether anything has been written since the loop last asked.
     moved: bool,
     error: Option<io::Error>,
+    /// What a full disk has refused since the last write that it took.
+    lost: usize,
     /// Whether to discard the rest, after an error.
     ended: bool,
     /// Whether the loop is waiting to hear that something was written.
@@ -101,8 +106,15 @@ impl Outlet {
     }
 
     fn new(start: Start, bell: Waker) -> Self {
-        let backlog =
-            Backlog { bytes: 0, moved: false, error: None, ended: false, awaited: false, bell };
+        let backlog = Backlog {
+            bytes: 0,
+            moved: false,
+            error: None,
+            lost: 0,
+            ended: false,
+            awaited: false,
+            bell,
+        };
         let backlog = Arc::new(Mutex::new(backlog));
         Self { start: Some(start), jobs: None, standard: None, conduit: None, backlog }
     }
@@ -155,8 +167,10 @@ impl Outlet {
         std::mem::take(&mut lock(&self.backlog).moved)
     }
 
-    pub fn take_error(&self) -> Option<io::Error> {
-        lock(&self.backlog).error.take()
+    /// An error that the loop has not heard of, and whether the stream is over.
+    pub fn take_error(&self) -> (Option<io::Error>, bool) {
+        let mut backlog = lock(&self.backlog);
+        (backlog.error.take(), backlog.ended)
     }
 }
 
@@ -169,6 +183,19 @@ impl Backlog {
     fn fail(&mut self, error: io::Error) {
         (self.error, self.ended) = (Some(error), true);
         self.bell.wake_by_ref();
+    }
+
+    fn settle(&mut self, bytes: usize, written: io::Result<()>) {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        self.lost = if written.is_ok() { 0 } else { self.lost + bytes };
+        if let Err(error) = written {
+            let full = matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge);
+            if !full || self.lost >= MOST_LOST {
+                return self.fail(error);
+            }
+            self.error = Some(error);
+        }
+        self.wrote(bytes);
     }
 
     fn wrote(&mut self, bytes: usize) {
@@ -205,10 +232,8 @@ fn start(
                 if lock(&backlog).ended {
                     break;
                 }
-                match contain("the output's writer", || write(piece)).flatten() {
-                    Ok(()) => lock(&backlog).wrote(piece.len()),
-                    Err(error) => lock(&backlog).fail(error),
-                }
+                let written = contain("the output's writer", || write(piece)).flatten();
+                lock(&backlog).settle(piece.len(), written);
             }
             lock(&backlog).wrote(cost(&[]));
         }

@@ -138,8 +138,9 @@ impl Tap {
 
     /// If the destination has failed, closes the pipe, so that the child learns as it would have.
     pub fn check_outlet(&mut self, witness: &mut Witness<'_>) {
-        if let Some(error) = self.outlet().and_then(Outlet::take_error) {
-            self.error = Some(error);
+        let Some((Some(error), ended)) = self.outlet().map(Outlet::take_error) else { return };
+        self.error.get_or_insert(error);
+        if ended {
             self.close(witness);
         }
     }

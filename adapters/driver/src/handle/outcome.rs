@@ -118,7 +118,8 @@ impl Outcome {
         self.0.1.wire_error.as_ref()
     }
 
-    /// Why forwarding its output failed. The child's pipe was then closed, as its own would be.
+    /// Why forwarding its output failed. The child's pipe was then closed, so that it learnt too;
+    /// for a full disk, only once 16 MiB in a row had been lost.
     pub fn output_error(&self) -> Option<&io::Error> {
         self.0.1.output_error.as_ref()
     }
