@@ -162,6 +162,9 @@ impl Command {
     }
 
     fn fit_launch_to(&mut self, policy: &Policy, kind: PeerKind) {
+        if let Some(hook) = &mut self.hook {
+            hook.keeper = hook.keeper.take().or_else(|| self.launch.keeper.clone());
+        }
         self.launch.keep_leftovers = policy.keeps_leftovers();
         self.launch.orphan_grace = policy.limit(Limit::Grace, kind).unwrap_or_default();
         if self.notify {
