@@ -50,3 +50,16 @@ fn t6_a_stopped_child_runs_its_handler() {
         assert_eq!(child.output, "handled\n");
     });
 }
+
+#[test]
+fn a_signal_to_the_group_reaches_each_member_and_starts_no_ladder() {
+    under(ALL, |setup| {
+        let script = "block USR1 fork [ say ready await USR1 say member ] await USR1 wait exit 5";
+        let mut child = Supervised::start(setup, script, patient());
+        assert_eq!(child.line(), "ready");
+        child.peer.signal_group(unwedge_tokio::Signal::USR1);
+        let outcome = child.outcome();
+        assert_eq!((outcome.exit().unwrap().code(), outcome.last_step()), (Some(5), None));
+        assert_eq!(child.output, "member\n");
+    });
+}

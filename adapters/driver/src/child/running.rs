@@ -203,6 +203,10 @@ impl Running {
         self.tree.process().signal_child(signal.number());
     }
 
+    pub fn signal_group(&mut self, signal: Signal) {
+        self.tree.process().signal_group(signal.number());
+    }
+
     pub fn signal_tree(&mut self, signal: Signal, now: Time) {
         self.tree.process().signal_tree(now, signal.number(), false);
     }

@@ -163,6 +163,7 @@ impl Session {
                 (Request::Release, _) if self.departing => {}
                 (Request::Release, _) => witness.tell(Input::Stop),
                 (Request::Signal(signal), Body::Child(child)) => child.signal(signal),
+                (Request::SignalGroup(signal), Body::Child(child)) => child.signal_group(signal),
                 (Request::SignalTree(signal), Body::Child(child)) => {
                     child.signal_tree(signal, witness.now);
                 }

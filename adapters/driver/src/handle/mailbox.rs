@@ -33,6 +33,7 @@ pub(crate) struct Mailbox {
 pub(crate) enum Request {
     Tell(Input),
     Signal(Signal),
+    SignalGroup(Signal),
     SignalTree(Signal),
     Close(Standard),
     /// The last handle is gone. Unlike a second stop request, this never hurries the ladder.
@@ -117,7 +118,10 @@ impl Mailbox {
         let mut state = self.state();
         let idempotent = !matches!(
             request,
-            Request::Tell(Input::Stop) | Request::Signal(_) | Request::SignalTree(_)
+            Request::Tell(Input::Stop)
+                | Request::Signal(_)
+                | Request::SignalGroup(_)
+                | Request::SignalTree(_)
         );
         if state.outcome.is_none() && !(idempotent && state.requests.last() == Some(&request)) {
             state.requests.push(request);

@@ -120,6 +120,12 @@ impl Peer {
         self.mailbox().request(Request::Signal(signal));
     }
 
+    /// Sends a signal to the child's process group, as a terminal does on Ctrl-C; or to the child
+    /// alone, if it has no group of its own. This starts no ladder.
+    pub fn signal_group(&self, signal: Signal) {
+        self.mailbox().request(Request::SignalGroup(signal));
+    }
+
     /// Sends a signal to each process of the child's tree. This starts no ladder.
     pub fn signal_tree(&self, signal: Signal) {
         self.mailbox().request(Request::SignalTree(signal));

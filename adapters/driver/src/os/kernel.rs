@@ -59,7 +59,7 @@ pub trait Kernel: Debug + Send + 'static {
     /// What whichever process has `process`'s id now has used.
     fn usage(&self, process: &Stat) -> Result<Usage, Fault>;
 
-    /// Its command line and its wait channel.
+    /// Its command line, with a NUL between arguments, and its wait channel.
     fn whereabouts(&self, process: &Stat) -> (String, Option<String>);
 }
 

@@ -43,6 +43,8 @@ pub struct Launch {
     pub orphan_grace: Duration,
     /// What the child leaves behind when it exits by itself is meant to live on.
     pub keep_leftovers: bool,
+    /// A socket in a folder of its own, both of which a keeper removes if we die.
+    pub notify_socket: Option<PathBuf>,
     /// The signals that it starts with blocked and ignored, for a caller that has changed its own.
     ///
     /// `None` means [`Dispositions::current`]. Without a keeper a signal stays ignored only if we
@@ -68,6 +70,7 @@ impl Launch {
             terminate: Signal::TERM,
             orphan_grace: Duration::from_secs(5),
             keep_leftovers: false,
+            notify_socket: None,
             dispositions: None,
             portable: false,
         }

@@ -9,6 +9,7 @@ pub struct Member {
     pub(super) pid: u32,
     pub(super) parent: u32,
     pub(super) command: String,
+    pub(super) args: Vec<String>,
     pub(super) state: u8,
     pub(super) wait_channel: Option<String>,
     pub(super) cpu: Duration,
@@ -29,6 +30,11 @@ impl Member {
     /// it before showing it, as `Display` does.
     pub fn command(&self) -> &str {
         &self.command
+    }
+
+    /// The same text, as separate arguments. The last may have been cut short.
+    pub fn args(&self) -> impl Iterator<Item = &str> {
+        self.args.iter().map(String::as_str)
     }
 
     /// What it is doing: `running`, `sleeping`, `uninterruptible`, `stopped`, `traced`, `zombie`

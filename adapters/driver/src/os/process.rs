@@ -27,6 +27,11 @@ pub trait Process: Debug + Send {
     /// Sends the signal with this number to the child alone, unless it has exited.
     fn signal_child(&mut self, signal: i32);
 
+    /// Sends the signal to the child's own process group, or to the child if it has none.
+    fn signal_group(&mut self, signal: i32) {
+        self.signal_child(signal);
+    }
+
     /// Sends the signal to each live member once, and returns how many it reached.
     ///
     /// With `resume`, SIGCONT follows. After SIGKILL, each later census kills newcomers too.

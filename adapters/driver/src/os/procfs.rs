@@ -108,8 +108,8 @@ pub(super) fn whereabouts(process: &Stat) -> (String, Option<String>) {
     let text = |name: &str| {
         let mut bytes = read_some(&format!("/proc/{}/{name}", process.pid), COMMAND_BYTES).ok()?;
         bytes.truncate(COMMAND_BYTES);
-        let text = String::from_utf8_lossy(&bytes).replace('\0', " ");
-        Some(text.trim_end().to_owned()).filter(|text| !text.is_empty())
+        let text = String::from_utf8_lossy(&bytes);
+        Some(text.trim_end_matches(['\0', ' ', '\n']).to_owned()).filter(|text| !text.is_empty())
     };
     // A command line is read from the process's memory, under a lock that a thread may hold for
     // as long as it is stuck in the kernel.

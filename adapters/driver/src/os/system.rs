@@ -96,6 +96,7 @@ impl Os for System {
             launch.control = Some(their_end.into());
         }
         let notify = notify.then(NotifySocket::bind).transpose()?.map(|(socket, path)| {
+            launch.notify_socket = Some(path.clone());
             launch.env.push(("NOTIFY_SOCKET".into(), Some(path.into())));
             socket
         });

@@ -123,7 +123,8 @@ impl Trace {
             Member {
                 pid: member.pid,
                 parent: member.parent,
-                command,
+                command: command.replace('\0', " "),
+                args: command.split('\0').map(Into::into).collect(),
                 state: member.state,
                 wait_channel,
                 cpu: member.cpu,

@@ -345,6 +345,14 @@ impl<K: Kernel> Process for Tree<K> {
         }
     }
 
+    fn signal_group(&mut self, signal: i32) {
+        self.peek();
+        let leader = self.child.as_ref().filter(|_| self.group != Group::None);
+        if leader.is_none_or(|leader| self.kernel.kill_group(leader, signal).is_err()) {
+            self.signal_child(signal);
+        }
+    }
+
     fn signal_tree(&mut self, _: Time, signal: i32, resume: bool) -> usize {
         if !self.killing {
             self.pace = Pace::default();

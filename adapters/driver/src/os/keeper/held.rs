@@ -240,6 +240,10 @@ impl Process for Held {
         self.ask(Request::SignalChild(signal));
     }
 
+    fn signal_group(&mut self, signal: i32) {
+        self.ask(Request::SignalGroup(signal));
+    }
+
     fn signal_tree(&mut self, _: Time, signal: i32, resume: bool) -> usize {
         self.look();
         self.killing |= signal == libc::SIGKILL;

@@ -35,6 +35,7 @@ pub(super) struct Plan {
     pub(super) orphan_grace: Duration,
     pub(super) keep_leftovers: bool,
     pub(super) portable: bool,
+    pub(super) notify_socket: Option<Vec<u8>>,
 }
 
 /// From the owner.
@@ -51,6 +52,7 @@ pub(super) enum Request {
     Relay,
     /// Let the tree live on.
     Release,
+    SignalGroup(i32),
 }
 
 /// From the keeper.

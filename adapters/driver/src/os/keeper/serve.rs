@@ -4,11 +4,14 @@
 //! when the keeper has no children. It runs with every signal blocked, on one thread until it is
 //! asked for a relay.
 
-use std::io;
+use std::ffi::OsStr;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::thread::JoinHandle;
 use std::time::Duration;
+use std::{fs, io};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -209,6 +212,7 @@ impl Keeper<'_> {
                 Heard::Nothing => break,
                 Heard::Closed | Heard::Message(Request::Plan(_), _) => self.bereave(),
                 Heard::Message(Request::SignalChild(signal), _) => self.signal_child(signal),
+                Heard::Message(Request::SignalGroup(signal), _) => self.signal_group(signal),
                 Heard::Message(Request::SignalTree { signal, resume }, _) => {
                     if signal == libc::SIGKILL {
                         self.stage = Stage::Killing(now());
@@ -235,6 +239,10 @@ impl Keeper<'_> {
         if !std::mem::take(&mut self.attended) {
             return;
         }
+        if let Some(socket) = self.plan.notify_socket.as_deref().map(OsStr::from_bytes) {
+            let _ = fs::remove_file(socket);
+            let _ = Path::new(socket).parent().map(fs::remove_dir);
+        }
         let grace = Stage::Grace(now() + self.plan.orphan_grace);
         self.stage = match self.stage {
             Stage::Watching if self.plan.keep_leftovers && self.child.is_none() => Stage::Released,
@@ -251,6 +259,12 @@ impl Keeper<'_> {
     fn signal_child(&mut self, signal: i32) {
         if let Some(child) = self.child {
             self.signal_own(child.as_raw_pid().unsigned_abs(), signal);
+        }
+    }
+
+    fn signal_group(&mut self, signal: i32) {
+        if self.group.is_none_or(|group| host::kill_group(group, signal).is_err()) {
+            self.signal_child(signal);
         }
     }
 

@@ -40,6 +40,7 @@ pub(in crate::os) fn start(
         orphan_grace: launch.orphan_grace,
         keep_leftovers: launch.keep_leftovers,
         portable: launch.portable,
+        notify_socket: launch.notify_socket.as_ref().map(|path| path.as_os_str().as_bytes().into()),
     };
     let (ours, theirs) = UnixStream::pair()?;
     let (link, mut theirs) = (Link(ours), OwnedFd::from(theirs));
