@@ -1,6 +1,7 @@
 //! How this process ends.
 
 use std::fmt::Display;
+use std::io::ErrorKind;
 
 use unwedge_driver::{Cause, Ending, Exit, Outcome, Signal, Step};
 
@@ -29,7 +30,13 @@ impl Status {
             _ => Self::REMOVED,
         };
         let failed = matches!(outcome.ending(), Some(Ending::Failed | Ending::Truncated));
-        if status == Self::SUCCESS && failed { Self::FAILED_STREAM } else { status }
+        // Unwrapped, the child would have seen this error itself.
+        let unwritten = outcome.output_error().is_some_and(|it| it.kind() != ErrorKind::BrokenPipe);
+        match status {
+            Self::SUCCESS if failed => Self::FAILED_STREAM,
+            Self::SUCCESS | Self::Raise(libc::SIGPIPE) if unwritten => Self::OURS,
+            _ => status,
+        }
     }
 
     fn of_child(outcome: &Outcome, terminate: Signal) -> Self {

@@ -2,7 +2,7 @@
 
 mod convert;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -31,7 +31,7 @@ pub fn dispatch(action: Action) -> Result<Status, Failure> {
 pub struct JournalArgs {
     /// Append a record of every input and decision to this file, for `unwedge replay`
     #[arg(long, value_name = "FILE", help_heading = "Records")]
-    journal: Option<PathBuf>,
+    pub journal: Option<PathBuf>,
     /// Inputs and decisions, or a whole checkpoint at each decision [default: delta]
     #[arg(long, value_name = "MODE", help_heading = "Records")]
     #[arg(requires = "journal", value_parser = modes())]
@@ -39,15 +39,12 @@ pub struct JournalArgs {
 }
 
 impl JournalArgs {
-    /// Opens the journal, if one was asked for. `others` are the files that the run writes too.
-    pub fn open(&self, others: &[&Option<PathBuf>]) -> Result<Option<Journal>, Failure> {
+    /// Opens the journal, if one was asked for.
+    pub fn open(&self) -> Result<Option<Journal>, Failure> {
         let Some(path) = &self.journal else { return Ok(None) };
         let options = Options::new().mode(self.journal_mode.unwrap_or_default());
         let journal = Journal::open_with(path, options)
             .map_err(|error| Failure::ours(format!("cannot write --journal {error}")))?;
-        if others.iter().copied().flatten().any(|other| is_same_file(path, other)) {
-            return Err(Failure::ours("--journal needs a file of its own"));
-        }
         Ok(Some(journal))
     }
 }
@@ -70,8 +67,4 @@ pub fn finish(journal: Option<Journal>, the_loop: JoinHandle<()>) -> Result<(), 
 pub fn modes() -> impl TypedValueParser<Value = Mode> {
     PossibleValuesParser::new([Mode::Full, Mode::Delta].map(Mode::as_str))
         .try_map(|name| name.parse::<Mode>())
-}
-
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }

@@ -3,17 +3,57 @@
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{FileType, fstat};
+use rustix::fs::{FileType, Stat, fstat};
+use rustix::io::{FdFlags, fcntl_getfd};
+
+/// Rust's runtime puts /dev/null in place of a closed stdin, stdout or stderr, and the child would
+/// inherit that. So we do it first, close-on-exec.
+#[cfg(target_os = "linux")]
+#[used]
+// SAFETY: The section holds pointers to C functions, and this one needs nothing of the runtime.
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn plug_closed() {
+        for fd in 0..3 {
+            // SAFETY: The path is a C string. The lowest free number is `fd`, which stays open.
+            unsafe {
+                if libc::fcntl(fd, libc::F_GETFD) == -1 {
+                    libc::open(c"/dev/null".as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
+                }
+            }
+        }
+    }
+    plug_closed
+};
+
+/// Whether we were started without this standard stream.
+pub fn was_closed(standard: impl AsFd) -> bool {
+    fcntl_getfd(standard).is_ok_and(|flags| flags.contains(FdFlags::CLOEXEC))
+}
 
 /// Whether stdout and stderr are one file, as after `2>&1` or at a terminal.
 pub fn outputs_are_one_file() -> bool {
-    match (fstat(io::stdout()), fstat(io::stderr())) {
-        (Ok(out), Ok(err)) => (out.st_dev, out.st_ino) == (err.st_dev, err.st_ino),
-        _ => false,
-    }
+    fstat(io::stdout()).is_ok_and(|out| is_open_on(io::stderr(), &out)) && !was_closed(io::stdout())
+}
+
+/// Our stdout or stderr, if it is the file at `path`. To open a file again would give it a second
+/// position, and the two would write over each other. A socket cannot be opened again at all.
+pub fn output_at(path: &Path) -> Option<File> {
+    let file = rustix::fs::stat(path).ok()?;
+    let kind = FileType::from_raw_mode(file.st_mode);
+    let outputs = [rustix::stdio::stdout(), rustix::stdio::stderr()];
+    let output = outputs.into_iter().find(|output| is_open_on(output, &file))?;
+    let shared = matches!(kind, FileType::RegularFile | FileType::Socket);
+    shared.then(|| output.try_clone_to_owned().ok())?.map(File::from)
+}
+
+fn is_open_on(standard: impl AsFd, file: &Stat) -> bool {
+    let same = |it: Stat| (it.st_dev, it.st_ino) == (file.st_dev, file.st_ino);
+    fstat(&standard).is_ok_and(same) && !was_closed(standard)
 }
 
 pub fn is_pipe(fd: impl AsFd) -> bool {

@@ -3,9 +3,11 @@
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::process::{self, Pid, Resource, Rlimit};
+use rustix::process::{self, Resource, Rlimit};
 use unwedge_driver::Signal;
 use unwedge_driver::os::Dispositions;
+
+use super::job;
 
 const TAKEN: [i32; 9] = [
     libc::SIGTERM,
@@ -61,6 +63,8 @@ impl Signals {
         }
         let taken = set_of(TAKEN.into_iter().chain(job_control.then_some(libc::SIGTSTP)));
         mask(libc::SIG_BLOCK, &taken);
+        // A limit on the size of files is then an error for a write, and does not end us.
+        mask(libc::SIG_BLOCK, &set_of([libc::SIGXFSZ]));
         Self { taken, inherited }
     }
 
@@ -72,6 +76,14 @@ impl Signals {
         // SAFETY: `set` is an initialised set.
         let is_pending = |signal: &i32| unsafe { libc::sigismember(&set, *signal) == 1 };
         TAKEN.into_iter().filter(is_pending).filter_map(Signal::from_number).collect()
+    }
+
+    /// Takes `signal` if it has come again, and does nothing about it.
+    pub fn discard(&self, signal: Signal) {
+        if self.pending().contains(&signal) {
+            // SAFETY: The set is initialised, and the number is writable.
+            unsafe { libc::sigwait(&set_of([signal.number()]), &mut 0) };
+        }
     }
 
     pub fn wait(&self) -> Received {
@@ -105,9 +117,7 @@ impl Signals {
 /// Whether what a terminal sent to us also reached `child`.
 pub fn terminal_reaches(child: u32, signal: Signal) -> bool {
     // A hang-up goes to the session's leader alone.
-    let leader = || process::getsid(None) == Ok(process::getpid());
-    let group = Pid::from_raw(child.cast_signed()).and_then(|pid| process::getpgid(Some(pid)).ok());
-    group == Some(process::getpgrp()) && !(signal == Signal::HUP && leader())
+    job::shares_our_group(child) && !(signal == Signal::HUP && job::leads_session())
 }
 
 /// Stops this process with `signal`, and returns once it is continued.

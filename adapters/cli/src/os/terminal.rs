@@ -14,11 +14,11 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, fstat};
-use rustix::process;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Termios};
 use unwedge_driver::Output;
 
+use super::job::{self, is_foreground};
 use super::{descriptors, readers, signals};
 
 /// What a full-screen program switches on, and what switches it off again.
@@ -48,8 +48,7 @@ impl Terminal {
         let tty = File::from(rustix::fs::open("/dev/tty", flags, Mode::empty()).ok()?);
         let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
         let names = [tty.as_fd(), stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
-        // Only a controlling terminal answers this.
-        let devices = names.into_iter().filter(|fd| termios::tcgetsid(fd).is_ok());
+        let devices = names.into_iter().filter(|fd| job::controls_us(fd));
         let devices = devices.filter_map(device_of).collect();
         let initial = termios::tcgetattr(&tty).ok().filter(|_| is_foreground(&tty));
         Some(Self { tty, devices, initial })
@@ -96,18 +95,12 @@ impl Terminal {
     /// Puts back the modes that a child which we removed had no chance to.
     pub fn restore(&self) {
         let Some(initial) = &self.initial else { return };
-        // A child may have taken the terminal for a group of its own, which is gone with it.
-        let owner = termios::tcgetpgrp(&self.tty);
-        let vacant = || {
-            owner.is_ok_and(|group| {
-                process::test_kill_process_group(group) == Err(rustix::io::Errno::SRCH)
-            })
-        };
         let pager = || descriptors::is_pipe(io::stdout()) && readers::has_pager(&self.devices);
-        if (is_foreground(&self.tty) || vacant()) && !pager() {
+        // A child may have taken the terminal for a group of its own, which is gone with it.
+        if (is_foreground(&self.tty) || job::is_forsaken(&self.tty)) && !pager() {
             signals::without_sigttou(|| {
                 let _ = termios::tcsetattr(&self.tty, OptionalActions::Now, initial);
-                let _ = termios::tcsetpgrp(&self.tty, process::getpgrp());
+                job::take_foreground(&self.tty);
             });
         }
     }
@@ -228,10 +221,6 @@ impl Write for Screen {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-fn is_foreground(terminal: impl AsFd) -> bool {
-    termios::tcgetpgrp(terminal) == Ok(process::getpgrp())
 }
 
 #[allow(clippy::useless_conversion, reason = "a device number's type differs between systems")]

@@ -45,6 +45,9 @@ impl Console {
     }
 
     fn output(&mut self, ours: impl AsFd) -> Output {
+        if descriptors::was_closed(&ours) {
+            return Output::inherit();
+        }
         // With no pseudo-terminal to be had, a pipe still carries every byte.
         let Ok(Some((screen, output))) = Screen::open(ours.as_fd()) else {
             return Output::forward();
@@ -104,11 +107,22 @@ impl Console {
         }
     }
 
+    /// Continues what Ctrl-Z has stopped, if the child itself was not. No shell sees such a stop,
+    /// and a stopped process cannot be interrupted.
+    pub fn call_off_stop(&self, peer: &Peer) {
+        if self.take_stop_request().is_some() {
+            peer.signal_tree(Signal::CONT);
+        }
+    }
+
+    fn take_stop_request(&self) -> Option<Instant> {
+        self.stop_requested.lock().ok()?.take()
+    }
+
     /// Stops when job control has stopped the child, so that the shell sees its job stop. A child
     /// that is merely frozen is left for the supervisor to judge.
     pub fn follow_stop(&self, signal: Signal, peer: &Peer) {
-        let requested = self.stop_requested.lock().ok().and_then(|mut requested| requested.take());
-        let answers = requested.is_some_and(|at| at.elapsed() < ANSWER_TO_STOP);
+        let answers = self.take_stop_request().is_some_and(|at| at.elapsed() < ANSWER_TO_STOP);
         if self.follows_stops() && (signal == Signal::TSTP || (signal == Signal::STOP && answers)) {
             thread::sleep(SETTLE);
             self.screens.iter().for_each(Screen::copy_modes);

@@ -5,6 +5,7 @@
 
 mod args;
 mod console;
+mod files;
 mod forward;
 mod health;
 mod narrator;
@@ -27,6 +28,7 @@ pub use voice::escape;
 use crate::journal;
 use crate::os::descriptors;
 use crate::os::signals::Signals;
+use crate::redact::redact;
 use crate::status::{Failure, Status};
 use console::Console;
 use health::{Health, Steward};
@@ -38,7 +40,13 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let limits = args.limits()?;
     let policy = args.policy(&limits)?;
     let mut stream = Stream::new(&args.stream)?;
-    let journal = args.journal.open(&[&args.report, &args.events])?;
+    files::check(&[
+        ("--report", &args.report),
+        ("--events", &args.events),
+        ("--journal", &args.journal.journal),
+        ("--health-file", &args.health.health_file),
+    ])?;
+    let journal = args.journal.open()?;
     let mut records = Records::open(&args)?;
     let mut narrator = Narrator::new(&args, &policy, args.notifies(&limits));
     narrator.warn(journal::check_tail(journal.as_ref()));
@@ -71,11 +79,7 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let outcome =
         follow(&peer, &console, &health.steward, &mut narrator, &mut records, &mut stream);
     console.finish(&outcome);
-    let status = match (Status::of(&outcome, args.signal), outcome.output_error()) {
-        // Unwrapped, the child would have seen this error itself.
-        (Status::SUCCESS, Some(error)) if error.kind() != ErrorKind::BrokenPipe => Status::OURS,
-        (status, _) => status,
-    };
+    let status = Status::of(&outcome, args.signal);
     narrator.outcome(&outcome);
     stream.finish(&outcome, &mut records.extra).into_iter().for_each(|line| narrator.say(line));
     narrator.warn(records.report(peer.pid(), &outcome, status));
@@ -96,15 +100,21 @@ fn start(
     let builder = steward.monitor.iter().fold(Supervisor::builder(), Builder::monitor);
     let builder = journal.into_iter().fold(builder, Builder::journal);
     let (supervisor, runner) = builder.build_with_runner().map_err(unable)?;
-    let peer = supervisor.spawn(child).map_err(|error| {
-        let status = match &error {
-            Error::Exec { error, .. } if error.kind() == ErrorKind::NotFound => Status::NOT_FOUND,
-            Error::Exec { .. } => Status::CANNOT_EXECUTE,
-            _ => Status::OURS,
-        };
-        Failure { message: error.to_string(), status }
-    })?;
+    let peer = supervisor.spawn(child).map_err(unstarted)?;
     Ok((peer, thread::Builder::new().name("unwedge-loop".into()).spawn(runner).map_err(unable)?))
+}
+
+fn unstarted(error: Error) -> Failure {
+    let Error::Exec { program, error, .. } = error else {
+        return Failure::ours(format!("cannot start the command: {error}"));
+    };
+    let found = error.kind() != ErrorKind::NotFound;
+    // After a flag that was left out, this may be a URL with its password.
+    let program = redact([program.to_string_lossy()]);
+    Failure {
+        message: format!("cannot run {program:?}: {error}"),
+        status: if found { Status::CANNOT_EXECUTE } else { Status::NOT_FOUND },
+    }
 }
 
 fn follow(

@@ -32,13 +32,16 @@ pub struct Narrator {
     last_step: Option<Step>,
     /// Whether the last verdict that was told was a conviction.
     accused: bool,
+    /// Whether it was Idle when it was last in good standing.
+    idle: bool,
+    /// Whether it has sent `STOPPING=1`.
+    stopping: bool,
     status: Option<String>,
 }
 
 impl Narrator {
     pub fn new(args: &RunArgs, policy: &Policy, notifies: bool) -> Self {
-        let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
-        let command = escape(&redact(&words.join(" ")));
+        let command = escape(&redact(args.command.iter().map(|word| word.to_string_lossy())));
         let cut = command.char_indices().nth(LONGEST_LABEL).map(|(at, _)| at);
         let kind = match (args.control, notifies) {
             (true, _) => PeerKind::worker(),
@@ -58,6 +61,8 @@ impl Narrator {
             conviction: None,
             last_step: None,
             accused: false,
+            idle: false,
+            stopping: false,
             status: None,
         }
     }
@@ -79,6 +84,7 @@ impl Narrator {
             Event::Verdict { verdict, snapshot, .. } => self.verdict(*verdict, snapshot.clone()),
             Event::Step { step, cause, signalled, .. } => self.step(*step, *cause, *signalled),
             Event::Status(status) => self.status = Some(status.clone()),
+            Event::Stopping => self.stopping = true,
             Event::Warning(warning) => self.voice.say(warning),
             _ => {}
         }
@@ -121,6 +127,8 @@ impl Narrator {
         let recovered = std::mem::replace(&mut self.accused, convicted) && !convicted;
         if convicted {
             self.conviction = Some((verdict, snapshot));
+        } else {
+            self.idle = verdict.health == Health::Idle;
         }
         if self.policy.is_observe_only() && convicted {
             self.convict("left alone under --observe-only");
@@ -130,9 +138,14 @@ impl Narrator {
     }
 
     fn step(&mut self, step: Step, cause: Option<Cause>, signalled: usize) {
-        let sent = |signal: Signal| match signalled {
-            1 => format!("sent {signal} to 1 process"),
-            _ => format!("sent {signal} to {signalled} processes"),
+        let sent = |signal: Signal| {
+            let named = signal.to_string().starts_with("SIG");
+            let signal = if named { signal.to_string() } else { format!("signal {signal}") };
+            match signalled {
+                0 => format!("{signal} reached no process"),
+                1 => format!("sent {signal} to 1 process"),
+                _ => format!("sent {signal} to {signalled} processes"),
+            }
         };
         let action = match (step, self.dump) {
             (Step::Dump, Some(dump)) if self.hook => format!("{} and ran --on-stuck", sent(dump)),
@@ -210,7 +223,7 @@ impl Narrator {
                 format!("has passed its deadline of {}", self.limit(Limit::Deadline))
             }
             Some(Limit::BusyLimit) => {
-                format!("is stuck: it shows life, but has made no progress for {quiet}")
+                format!("is stuck: it has been busy with no progress for {quiet}")
             }
             Some(Limit::StartupTimeout) => {
                 let limit = self.limit(Limit::StartupTimeout);
@@ -230,13 +243,16 @@ impl Narrator {
         match self.kind {
             kind if kind == PeerKind::worker() => "said Hello",
             kind if kind == PeerKind::streaming_command() => "written a byte",
-            _ => "sent READY=1, or exited after STOPPING=1,",
+            _ if self.stopping => "followed STOPPING=1 with an exit",
+            _ => "sent READY=1",
         }
     }
 
     fn evidence(&mut self, snapshot: &Snapshot) {
         for member in snapshot.tree().iter().take(MOST_PROCESSES) {
-            self.voice.say(format!("  {}", redact(&member.to_string())));
+            let line = member.to_string();
+            let facts = line.split_once(": ").map_or("", |(facts, _command)| facts);
+            self.voice.say(format!("  {facts}: {}", escape(&redact(member.args()))));
         }
         if let more @ 1.. = snapshot.tree().len().saturating_sub(MOST_PROCESSES) {
             self.voice.say(format!("  and {more} more"));
@@ -250,7 +266,7 @@ impl Narrator {
     }
 
     fn owes_progress(&self) -> bool {
-        self.policy.limit(Limit::ProgressTimeout, self.kind).is_some()
+        !self.idle && self.policy.limit(Limit::ProgressTimeout, self.kind).is_some()
     }
 
     fn limit(&self, limit: Limit) -> String {

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use unwedge_driver::{Event, Exit, Member, Outcome, Signal, Snapshot, Step, Verdict};
 
-use super::RunArgs;
+use super::{RunArgs, files};
+use crate::os::descriptors;
 use crate::redact::redact;
 use crate::status::{Failure, Status};
 
@@ -49,11 +50,6 @@ impl Records {
         }
         let report = checked("--report", args.report.as_ref(), Target::open)?;
         let events = checked("--events", args.events.as_ref(), append_to)?;
-        if let (Some((_, Target::Replace(report))), Some((events, _))) = (&report, &events)
-            && report.canonicalize().ok() == events.canonicalize().ok()
-        {
-            return Err(Failure::ours("--report would replace the file that --events appends to"));
-        }
         let (terminate, dump, extra) = (args.signal, args.dump_signal, serde_json::Map::new());
         Ok(Self { events, report, terminate, dump, extra })
     }
@@ -151,10 +147,7 @@ impl Records {
 
 impl Target {
     fn open(path: &Path) -> io::Result<Self> {
-        let special = ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"]
-            .iter()
-            .any(|it| path.starts_with(it));
-        if special || path.metadata().is_ok_and(|file| !file.is_file()) {
+        if files::is_stream(path) {
             return append_to(path).map(Self::Append);
         }
         if path.file_name().is_none() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
@@ -190,7 +183,8 @@ fn draft(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 fn append_to(path: &Path) -> io::Result<File> {
-    File::options().append(true).create(true).open(path)
+    let open = || File::options().append(true).create(true).open(path);
+    descriptors::output_at(path).map_or_else(open, Ok)
 }
 
 fn unwritable(flag: &str, path: &Path, error: &io::Error) -> String {
@@ -223,7 +217,7 @@ fn member(member: &Member) -> Value {
     json!({
         "pid": member.pid(),
         "parent": member.parent(),
-        "command": redact(member.command()),
+        "command": redact(member.args()),
         "state": member.state(),
         "wait_channel": member.wait_channel(),
         "cpu_ms": millis(member.cpu()),

@@ -41,6 +41,7 @@ fn a_contradiction_names_both_sides() {
     assert_refused(&["--control", "--notify"], &[], &["--control", "--notify"]);
     assert_refused(&["--dump-wait", "1s"], &[], &["--dump-wait", "--on-stuck"]);
     assert_refused(&["--report", "x", "--events", "./x"], &[], &["--report", "--events"]);
+    assert_refused(&["--health-file", "x", "--report", "x"], &[], &["--report", "--health-file"]);
 }
 
 #[test]
@@ -54,6 +55,7 @@ fn an_unwritable_record_names_its_flag() {
 #[test]
 fn other_usage_errors_are_ours_too() {
     assert_refused(&["--no-such-flag"], &[], &["--no-such-flag"]);
+    assert_refused(&["--report", "-"], &[], &["--report", "`-`"]);
     assert_refused(&["--signal", "LOUD"], &[], &["--signal", "LOUD"]);
     assert_refused(&["--ignore-output", "("], &[], &["--ignore-output"]);
     assert_eq!(detached(UNWEDGE).arg("run").output().unwrap().status.code(), Some(125));
@@ -74,5 +76,7 @@ fn a_flag_beats_its_variable() {
 fn a_program_that_cannot_run_has_the_shells_statuses() {
     let missing = Run::with(&[]).running(&["no-such-program"]).finish();
     missing.assert(127, "spawn_failed").assert_said("no-such-program");
+    let url = Run::with(&[]).running(&["db=postgres://me:hunter2@db/app"]).finish();
+    url.assert(127, "spawn_failed").assert_said("me:***@db");
     Run::with(&[]).running(&["/dev/null"]).finish().assert(126, "spawn_failed");
 }

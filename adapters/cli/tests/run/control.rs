@@ -41,6 +41,13 @@ fn a_child_that_never_says_hello_is_stuck_at_the_startup_timeout() {
 }
 
 #[test]
+fn an_idle_worker_that_freezes_is_told_of_the_limit_that_lapsed() {
+    let flags = "--control --pong-timeout 1s --cancel-grace 0";
+    let ended = Run::fixture(flags, "worker idle raise STOP").finish();
+    ended.assert(124, "stuck").assert_said("is stuck: no pong").assert_said("raise --pong-timeout");
+}
+
+#[test]
 fn sigterm_reaches_a_worker_as_cancel() {
     let mut run =
         Run::fixture("--control", "worker say up await-cancel result cancelled bye exit 9").start();

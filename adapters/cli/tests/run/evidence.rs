@@ -20,7 +20,7 @@ fn k11_the_verdict_shows_each_process_and_the_last_output() {
 fn a_childs_text_is_escaped_and_its_secrets_masked() {
     let script = "printf '\\033]0;owned\\007\\377\\n'; sleep 50";
     let run = Run::with(&["--progress-timeout", "1s"]);
-    let ended = run.running(&["sh", "-c", script, "\x1b[2J", "--api-key", "hunter2"]).finish();
+    let ended = run.running(&["sh", "-c", script, "\x1b[2J", "--api-key", "x hunter2"]).finish();
     ended.assert(124, "stuck").assert_said("owned");
     for text in [&ended.stderr, &ended.file("report"), &ended.file("events")] {
         assert!(!text.contains(['\x1b', '\x07']) && !text.contains("hunter2"), "{text}");
@@ -50,11 +50,12 @@ fn a_hook_gets_the_facts_as_data_while_the_child_still_lives() {
 }
 
 #[test]
-fn a_hook_that_hangs_is_removed_too() {
-    let flags =
-        ["--progress-timeout", "0.5", "--dump-wait", "1", "--on-stuck", "echo $$ >hook; sleep 50"];
+fn a_hook_that_hangs_is_removed_too_with_its_daemons() {
+    let hook = "(setsid sleep 50 >/dev/null 2>&1 & echo $! >hook); echo $$ >>hook; sleep 50";
+    let flags = ["--progress-timeout", "0.5", "--dump-wait", "2", "--on-stuck", hook];
     let ended = Run::with(&flags).running(&["sleep", "50"]).finish();
     ended.assert(124, "stuck");
-    let hook = ended.file("hook").trim().parse().unwrap();
-    unwedge_tests::eventually("the hook is gone", || is_gone(hook));
+    let pids: Vec<u32> = ended.file("hook").lines().map(|pid| pid.parse().unwrap()).collect();
+    assert_eq!(pids.len(), 2);
+    unwedge_tests::eventually("the hook is gone", || pids.iter().all(|pid| is_gone(*pid)));
 }

@@ -36,6 +36,16 @@ fn n3_the_socket_is_a_path_that_is_cleaned_up() {
 }
 
 #[test]
+fn the_socket_goes_even_if_we_are_killed() {
+    let mut run = Run::fixture("--notify", "print-variable NOTIFY_SOCKET hang").start();
+    let socket = std::path::PathBuf::from(run.line());
+    assert!(socket.exists());
+    run.signal(Signal::KILL);
+    run.await_exit();
+    unwedge_tests::eventually("its folder is gone", || !socket.parent().unwrap().exists());
+}
+
+#[test]
 #[ignore = "needs systemd-notify"]
 fn n1_n4_n5_systemd_notify_is_heard_and_never_kept_waiting() {
     // It waits 5 s for each barrier and then fails, which would end this script early.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use unwedge_driver::Signal;
 
-use crate::harness::Run;
+use crate::harness::{Run, UNWEDGE, detached};
 
 #[test]
 fn any_bytes_pass_from_stdin_to_stdout() {
@@ -109,4 +109,25 @@ fn a_full_disk_does_not_pass_for_success() {
     let mut run = Run::fixture("", "say precious");
     run.command.stdout(File::options().write(true).open("/dev/full").unwrap());
     run.finish().assert(125, "exited").assert_said("No space left");
+}
+
+#[test]
+fn a_full_disk_ends_a_producer_and_spares_a_child_that_only_logs() {
+    let full = || File::options().write(true).open("/dev/full").unwrap();
+    let mut run = Run::shell("", "echo a >&2; sleep 0.3; echo b >&2; echo done");
+    run.command.stderr(full());
+    assert_eq!(run.finish().assert(125, "exited").text(), "done\n");
+
+    let mut run = Run::with(&["--deadline", "50s"]).running(&["yes"]);
+    run.command.stdout(full());
+    run.finish().assert(125, "exited").assert_said("No space left");
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_is_an_error_and_not_our_death() {
+    let script = r#"ulimit -f 8; "$0" run -- head -c 100000 /dev/zero >out"#;
+    let mut run = Run { command: detached("sh"), folder: tempfile::tempdir().unwrap() };
+    run.command.current_dir(&run.folder);
+    let ended = run.running(&["-c", script, UNWEDGE]).finish();
+    assert_eq!(ended.assert_said("File too large").status.code(), Some(125));
 }

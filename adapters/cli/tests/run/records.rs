@@ -46,6 +46,18 @@ fn a_report_can_go_to_a_stream() {
 }
 
 #[test]
+fn events_and_output_that_share_a_file_do_not_write_over_each_other() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut command = detached(UNWEDGE);
+    command.args(["run", "--events", "/dev/stderr", "sh", "-c", "sleep 0.2; echo own >&2"]);
+    assert!(command.stderr(log.reopen().unwrap()).status().unwrap().success());
+    let log = fs::read_to_string(log).unwrap();
+    let (own, events): (Vec<_>, Vec<_>) = log.lines().partition(|line| *line == "own");
+    assert_eq!((own.len(), events.len()), (1, 1), "{log}");
+    assert_eq!(serde_json::from_str::<Value>(events[0]).unwrap()["health"], "healthy");
+}
+
+#[test]
 fn a_record_that_fails_late_is_said_and_changes_no_status() {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("out")).unwrap();

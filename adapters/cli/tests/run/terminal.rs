@@ -95,6 +95,32 @@ fn ctrl_z_with_no_shell_to_undo_it_freezes_nothing() {
 }
 
 #[test]
+fn ctrl_c_still_works_after_a_ctrl_z_that_the_child_ignored() {
+    let session = Session::new();
+    session.enter("$U $F fork [ pid hang ] ignore TSTP ignore INT say up wait exit 7");
+    let said = [session.expect("\r\n"), session.expect("\r\n")];
+    let worker = said.iter().find_map(|line| line.parse().ok()).unwrap();
+    session.press("\x1a");
+    eventually("its worker stops", || stat(worker).unwrap().state == b'T');
+    // The terminal signals us at the same moment, but we may hear of it later.
+    sleep(Duration::from_millis(500));
+    session.press("\x03");
+    session.expect_status(7);
+}
+
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn the_terminals_session_may_be_outside_our_pid_namespace() {
+    let session = Session::new();
+    let unshare = "unshare --map-root-user --pid --fork --mount-proc";
+    session.enter(&format!("{unshare} $U --progress-timeout 1s sh -c 'echo up; read x; sleep 50'"));
+    session.expect("up\r\n");
+    sleep(LONGER_THAN_THE_LIMITS);
+    session.enter("x");
+    assert!(session.expect_status(124).contains("is stuck"));
+}
+
+#[test]
 fn a_new_window_size_reaches_the_child() {
     let session = Session::new();
     session.enter(r#"$U sh -c 'trap "stty size <&1" WINCH; echo up; for i in $(seq 200); do sleep 0.1; done'"#);

@@ -49,6 +49,13 @@ fn it_inherits_our_descriptors_and_none_of_our_own() {
 }
 
 #[test]
+fn a_standard_stream_that_is_closed_stays_closed() {
+    let closed = "[ -e /proc/$$/fd/0 ] || echo 0 >&3; [ -e /proc/$$/fd/1 ] || echo 1 >&3";
+    let run = |streams| same_either_way(&format!("$WRAP sh -c '{closed}' 3>&1 {streams}"));
+    assert_eq!([run("<&-"), run(">&- 2>/dev/null"), run("<&- >&- 2>&-")], ["0\n", "1\n", "0\n1\n"]);
+}
+
+#[test]
 fn it_inherits_ignored_signals_and_none_of_our_mask() {
     let plain = same_either_way("$WRAP $FIXTURE dispositions");
     assert_ne!(same_either_way("trap '' HUP TERM; $WRAP $FIXTURE dispositions"), plain);

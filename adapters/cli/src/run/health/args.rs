@@ -19,7 +19,7 @@ pub struct HealthArgs {
     pub(super) health_addr: Option<String>,
     /// Keep a file here for `unwedge check` to read
     #[arg(long, value_name = "PATH")]
-    pub(super) health_file: Option<PathBuf>,
+    pub health_file: Option<PathBuf>,
     /// Be unready while this is unreachable: postgres://, redis://, sqlite:PATH, http(s):// or
     /// tcp://; may be repeated
     #[arg(long, value_name = "NAME=URL")]
