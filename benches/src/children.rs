@@ -31,7 +31,7 @@ struct Brood {
 }
 
 pub fn run<H: Host>(scale: Scale, table: &mut Table) -> Result {
-    let (count, rounds) = (scale.of(CHILDREN), scale.of(5));
+    let (count, rounds) = (scale.of(CHILDREN), scale.of(9));
     let willing = Brood { count, program: find("sleep")?, args: &["60"] };
     let stubborn =
         Brood { count, program: find("sh")?, args: &["-c", "trap '' TERM; exec sleep 60"] };
