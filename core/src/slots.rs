@@ -8,6 +8,7 @@ use core::ops::Range;
 
 use crate::clock::Now;
 use crate::peer::Peer;
+use crate::time::NEVER;
 use crate::{AddError, PeerId};
 
 #[derive(Clone, Debug, Default)]
@@ -20,21 +21,26 @@ pub(crate) struct Slots {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
 struct Stamp {
     generation: u32,
-    /// Whether the slot has a peer for which progress takes only a timestamp.
-    plain: bool,
-    /// If so, the observed time of its last progress, which overrides what the peer has.
+    /// If the slot has a peer for which progress takes only a timestamp: the observed time of its
+    /// last progress, which overrides what the peer has. Otherwise [`NEVER`].
     observed: u64,
 }
 
 impl Stamp {
     fn vacant(generation: u32) -> Self {
-        Self { generation, plain: false, observed: 0 }
+        Self { generation, observed: NEVER }
+    }
+
+    #[inline]
+    fn is_plain(self) -> bool {
+        self.observed != NEVER
     }
 
     fn last_progress(self, peer: &Peer) -> u64 {
-        if self.plain { self.observed - peer.offset } else { peer.watch.last_progress }
+        if self.is_plain() { self.observed - peer.offset } else { peer.watch.last_progress }
     }
 }
 
@@ -100,7 +106,7 @@ impl Slots {
     #[inline]
     pub fn stamp(&mut self, id: PeerId, now: Now) -> bool {
         match self.stamps.get_mut(id.index()) {
-            Some(stamp) if stamp.plain && stamp.generation == id.generation => {
+            Some(stamp) if stamp.is_plain() && stamp.generation == id.generation => {
                 stamp.observed = now.observed();
                 true
             }
@@ -131,15 +137,14 @@ impl Slots {
         let peer = self.peers[index as usize].as_mut()?;
         let stamp = &mut self.stamps[index as usize];
         peer.watch.last_progress = stamp.last_progress(peer);
-        stamp.plain = false;
+        stamp.observed = NEVER;
         Some((PeerId { index, generation: stamp.generation }, peer))
     }
 
     /// Ends the turn of a peer that stays.
     pub fn close(&mut self, index: u32) {
         if let Some(peer) = self.peers[index as usize].as_ref().filter(|peer| peer.is_plain()) {
-            let stamp = &mut self.stamps[index as usize];
-            (stamp.plain, stamp.observed) = (true, peer.watch.last_progress + peer.offset);
+            self.stamps[index as usize].observed = peer.watch.last_progress + peer.offset;
         }
     }
 }
