@@ -35,6 +35,10 @@ impl Status {
         match status {
             Self::SUCCESS if failed => Self::FAILED_STREAM,
             Self::SUCCESS | Self::Raise(libc::SIGPIPE) if unwritten => Self::OURS,
+            // Its leftovers settled the cause before our reader stalled.
+            Self::SUCCESS if outcome.output_lost() && outcome.cause() == Cause::Exited => {
+                Self::OURS
+            }
             _ => status,
         }
     }

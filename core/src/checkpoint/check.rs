@@ -49,12 +49,8 @@ impl PeerState {
             excuses.stopping_since,
             departure.leaving_since,
         ];
-        let on_the_observed_clock = [
-            hold.blocked_at,
-            departure.gone_at,
-            departure.leftovers_since,
-            departure.ladder.map(|ladder| ladder.taken_at),
-        ];
+        let on_the_observed_clock =
+            [hold.blocked_at, departure.gone_at, departure.ladder.map(|ladder| ladder.taken_at)];
         let past = on_its_own_clock.iter().all(|at| *at <= Some(own))
             && on_the_observed_clock.iter().all(|at| *at <= Some(now.observed()));
         require(past, "a peer did something in the future")
@@ -64,8 +60,10 @@ impl PeerState {
     fn check_departure(&self) -> Result<(), Flaw> {
         let departure = &self.departure;
         let sound = match (departure.cause, departure.ladder) {
-            (None, ladder) => ladder.is_none() && departure.leftovers_since.is_none(),
-            (Some(_), None) if departure.leftovers_since.is_some() => true,
+            (None, ladder) => ladder.is_none(),
+            (Some(_), None) if departure.exit.is_some() && departure.leaving_since.is_some() => {
+                true
+            }
             (Some(_), Some(ladder)) if ladder.step != Step::GiveUp => true,
             (Some(_), _) => departure.gone_at.is_some(),
         };

@@ -107,7 +107,6 @@ structure!(Departure, "field of a departure" () {
     8 => cause: Option<(Cause, Verdict)>,
     9 => ladder: Option<Ladder>,
     10 => output_lost: bool,
-    11 => leftovers_since: Option<u64>,
 });
 
 structure!(Ladder, "field of a ladder" (step: Step) {

@@ -17,11 +17,9 @@ pub(crate) struct Departure {
     pub ending: Option<Ending>,
     /// Whether its channel has closed or broken.
     pub hung_up: bool,
-    /// Its own time at its result or hang-up, whichever came first.
+    /// Its own time at its result or hang-up, whichever came first; or at an exit that left others.
     pub leaving_since: Option<u64>,
     pub exit: Option<Exit>,
-    /// The observed time at which it exited by itself, and left others that are to be removed.
-    pub leftovers_since: Option<u64>,
     /// Whether the adapter has said that no other member of its tree is left.
     pub alone: bool,
     /// The observed time from which there was nothing more to remove.
@@ -39,7 +37,6 @@ impl Departure {
         hung_up: false,
         leaving_since: None,
         exit: None,
-        leftovers_since: None,
         alone: false,
         gone_at: None,
         stop_requested: false,
@@ -119,7 +116,10 @@ impl Peer {
         }
         self.settle(Cause::Exited, None, turn.now);
         match self.departure().step() {
-            None => self.departure_mut().leftovers_since = Some(turn.now.observed()),
+            None => {
+                self.pause(false, turn.now);
+                self.departure_mut().leaving_since = Some(self.own_time(turn.now));
+            }
             // A dump signal often kills a wrapping shell while the program under it is still writing.
             Some(Step::Dump) => {}
             Some(_) => self.climb(Step::Terminate, turn),
@@ -261,16 +261,15 @@ impl Peer {
             let step = (ladder.due(turn.drain, now), Charge::Escalate(ladder.next_step()));
             return [step, NO_CHARGE, NO_CHARGE];
         }
-        if let Some(since) = departure.leftovers_since {
-            let due = now.when_observed(since.saturating_add(self.leftovers_wait()));
-            let step = (due.min(self.deadline()), Charge::Escalate(Step::Terminate));
-            return [step, NO_CHARGE, NO_CHARGE];
-        }
         let overstayed = match departure.leaving_since {
             Some(since) if !self.settings().observe_only => {
-                let due = self.when_own(since.saturating_add(self.settings().cancel_grace), now);
-                let cause = departure.ending.map_or(Cause::Dead, |_| Cause::Completed);
-                (due.min(self.deadline()), Charge::Overstayed(cause))
+                let due = self.when_own(since.saturating_add(self.time_to_leave()), now);
+                let charge = match (departure.exit, departure.ending) {
+                    (Some(_), _) => Charge::Escalate(Step::Terminate),
+                    (None, Some(_)) => Charge::Overstayed(Cause::Completed),
+                    (None, None) => Charge::Overstayed(Cause::Dead),
+                };
+                (due.min(self.deadline()), charge)
             }
             _ => NO_CHARGE,
         };
@@ -282,9 +281,8 @@ impl Peer {
         let wait = match self.departure() {
             Departure { gone_at: Some(_), .. } => self.patience(),
             Departure { ladder: Some(ladder), .. } => wait_after(ladder.step, self.settings()),
-            Departure { leftovers_since: Some(_), .. } => self.leftovers_wait(),
             _ if self.settings().observe_only => NEVER,
-            _ => self.settings().cancel_grace,
+            _ => self.time_to_leave(),
         };
         if wait == 0 { NEVER } else { wait }
     }
@@ -322,8 +320,9 @@ impl Peer {
             && !output_lost
     }
 
-    fn leftovers_wait(&self) -> u64 {
-        self.settings().cancel_grace.min(LEFTOVERS_WAIT)
+    fn time_to_leave(&self) -> u64 {
+        let grace = self.settings().cancel_grace;
+        if self.departure().exit.is_some() { grace.min(LEFTOVERS_WAIT) } else { grace }
     }
 
     fn gives_result(&self) -> bool {

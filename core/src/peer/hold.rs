@@ -30,6 +30,12 @@ impl Peer {
         }
     }
 
+    /// A pause is of the peer itself, and does not shelter what it leaves behind.
+    pub(super) fn pause(&mut self, paused: bool, now: Now) {
+        let paused = paused && self.rare().departure.exit.is_none();
+        self.change_hold(now, |hold| hold.paused = paused);
+    }
+
     pub(super) fn change_hold(&mut self, now: Now, change: impl FnOnce(&mut Hold)) {
         let own = self.own_time(now);
         self.offset = now.observed() - own;

@@ -6,10 +6,10 @@
 //! *departs*, by itself or down the ladder, and gets its outcome once nothing is left of it.
 //!
 //! ```text
-//!            result or EOF                cancel grace
+//!      result, EOF or leftovers           cancel grace
 //!   watched ───────────────▶ leaving ───────────────────▶ ladder ──▶ gone ──▶ outcome
 //!      │                        └──────────── exit ─────────▲─────────▲
-//!      └── stuck, deadline, protocol error, stop, leftovers ┘   exit  │
+//!      └────── stuck, deadline, protocol error, stop ───────┘   exit  │
 //!      └──────────────────────────────────────────────────────────────┘
 //! ```
 //!
@@ -166,8 +166,8 @@ impl Peer {
             Input::Reloading => self.reload(own),
             Input::Stopping => self.stopping(own),
 
-            Input::Pause => self.change_hold(turn.now, |hold| hold.paused = true),
-            Input::Resume => self.change_hold(turn.now, |hold| hold.paused = false),
+            Input::Pause => self.pause(true, turn.now),
+            Input::Resume => self.pause(false, turn.now),
             Input::Blocked => {
                 self.change_hold(turn.now, |hold| hold.blocked_at = Some(turn.now.observed()));
             }

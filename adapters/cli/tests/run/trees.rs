@@ -54,3 +54,11 @@ fn t10_a_kept_server_outlives_us_and_can_still_write() {
     File::create(run.folder.path().join("go")).unwrap();
     eventually("the server writes", || std::fs::read(&log).unwrap() == b"alive\n");
 }
+
+#[test]
+fn k8_the_rest_of_a_pipeline_is_not_removed_while_it_waits_for_our_reader() {
+    let run = Run::fixture("", "fork [ flood 4 80 ] sleep 1").start();
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert!(!std::fs::read_to_string(run.folder.path().join("events")).unwrap().contains("step"));
+    run.finish().assert(0, "exited");
+}

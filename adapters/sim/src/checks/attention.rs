@@ -28,7 +28,12 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
                 ensure!(stayed <= grace.saturating_add(leaving), since, "it overstayed unchecked");
             }
             Fact::Exited(_) if place < first_action && !case.calls_failed() => {
-                let took = case.until(place, is_action).observed - since.observed;
+                let acted = case.until(place, is_action);
+                // The wait for leftovers stands still while we hold them up.
+                let took = match case.site.policy.keeps_leftovers() {
+                    true => acted.observed - since.observed,
+                    false => acted.own - since.own,
+                };
                 ensure!(took <= leaving, since, "its exit went unnoticed");
             }
             Fact::TreeGone if !case.calls_failed() => {

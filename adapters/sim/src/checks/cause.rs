@@ -37,7 +37,9 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let lingered = |since: Stamp| {
         let wait = case.leftovers_wait();
         let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
-        let cut_short = age >= case.site.limit(Limit::Deadline) || heard(Deed::Breach).is_some();
+        let cut_short = age >= case.site.limit(Limit::Deadline)
+            || heard(Deed::Breach).is_some()
+            || consumer_stalled(case, first);
         !case.site.policy.keeps_leftovers() && (now.grace_since(since, wait) >= wait || cut_short)
     };
     let process = case.site.script.form.is_process();

@@ -190,8 +190,8 @@ impl Subject {
                 }
                 None
             }
-            Some(Departure { ladder: None, leaving_since, leftovers_since, gone_at, .. })
-                if leaving_since.or(*leftovers_since).or(*gone_at).is_some() =>
+            Some(Departure { ladder: None, leaving_since, gone_at, .. })
+                if leaving_since.is_some() || gone_at.is_some() =>
             {
                 self.as_recorded = true;
                 Some(Fact::Command(Command::Step(step)))

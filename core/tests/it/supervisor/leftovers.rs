@@ -37,15 +37,28 @@ fn that_moment_is_no_longer_than_the_cancel_grace_or_the_deadline() {
 }
 
 #[test]
-fn a_stop_request_ends_that_moment_and_no_hold_lengthens_it() {
-    for (input, due) in [(Input::Stop, 1.1), (Input::Pause, 1.25), (Input::Blocked, 1.25)] {
+fn a_stop_request_ends_that_moment_and_no_pause_lengthens_it() {
+    for (input, due) in [(Input::Stop, 1.1), (Input::Pause, 1.25)] {
         let mut world = World::new();
         let peer = world.add(PeerKind::command());
+        world.tell(peer, Input::Pause);
         world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
         world.tell_at(1.1, peer, input);
         world.tell_at(2.0, peer, Input::Gone);
         assert_eq!(world.steps(peer), [(due, Terminate)]);
     }
+}
+
+#[test]
+fn k8_that_moment_stands_still_while_we_hold_the_leftovers_up() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::worker());
+    world.tell_at(0.5, peer, RESULT);
+    world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
+    world.tell_at(1.1, peer, Input::Blocked);
+    world.tell_at(60.0, peer, Input::Unblocked);
+    world.tell_at(61.0, peer, Input::Gone);
+    assert_eq!(world.steps(peer), [(60.15, Terminate)]);
 }
 
 #[test]
