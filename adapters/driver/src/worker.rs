@@ -97,14 +97,12 @@ impl<R> Worker<R> {
 
     /// Reports real work, with a note for people that may be empty.
     ///
-    /// This never waits. The report is dropped if the supervisor is far behind in reading, when
-    /// our silence does not count, or has gone.
+    /// This never waits. While much is still to be sent, the note is left out and reports in a row
+    /// are merged.
     pub fn progress(&self, note: impl Into<String>) {
-        if let Some(mut link) = self.peer.mailbox().link().filter(|link| link.has_room()) {
-            // A note that is too long for a frame is still progress.
-            if let Err(Error::Wire(_)) = link.send(&Frame::Progress(note.into())) {
-                let _ = link.send(&Frame::Progress(String::new()));
-            }
+        let note = note.into();
+        if let Some(mut link) = self.peer.mailbox().link() {
+            link.report_progress(note);
         }
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct Link {
     /// How much the other end has made room for, by reading, since the loop last took this.
     pub taken: usize,
     writing: Writing,
+    /// Whether the last frame that was queued is a report of progress.
+    reported: bool,
     /// Whether the pipe has refused bytes or a flush since its bell last rang.
     stalled: bool,
     unflushed: bool,
@@ -48,13 +50,14 @@ impl Link {
             assigned: false,
             taken: 0,
             writing: Writing::Open,
+            reported: false,
             stalled: false,
             unflushed: false,
             senders: Wakers::default(),
         })
     }
 
-    pub fn has_room(&self) -> bool {
+    fn has_room(&self) -> bool {
         self.channel.unsent() < UNSENT
     }
 
@@ -71,10 +74,23 @@ impl Link {
             return Err(Error::Closed);
         }
         self.channel.send(frame)?;
+        self.reported = matches!(frame, Frame::Progress(_));
         if !self.stalled {
             self.write();
         }
         if self.writing == Writing::Broken { Err(Error::Closed) } else { Ok(()) }
+    }
+
+    /// Reports progress. A note that there is no room for is left out, and reports that wait with
+    /// nothing between them are merged, so the queue stays bounded and the fact always arrives.
+    pub fn report_progress(&mut self, note: String) {
+        let done = match self.has_room() {
+            true => self.send(&Frame::Progress(note)).is_ok(),
+            false => self.reported,
+        };
+        if !done {
+            let _ = self.send(&Frame::Progress(String::new()));
+        }
     }
 
     /// Writes what is queued, and then shuts the pipe down.

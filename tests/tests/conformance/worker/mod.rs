@@ -1,5 +1,6 @@
 //! The worker's side.
 
+mod backlog;
 mod pairs;
 mod python;
 mod supervisor_loss;
