@@ -33,13 +33,15 @@ impl Console {
         self.terminal.is_some() && cfg!(target_os = "linux")
     }
 
-    /// Routes the child's output to ours. With `merge`, streams that are one file share one pipe.
-    pub fn connect(&mut self, mut child: Command, merge: bool) -> Command {
+    /// Routes the child's output to ours. Streams that are one file share one pipe, unless stdout
+    /// is `judged` as a model's stream.
+    pub fn connect(&mut self, mut child: Command, judged: bool) -> Command {
         // At a terminal it must be in our group for the keyboard to reach it. Elsewhere a group of
         // its own keeps a signal to our group from reaching it twice.
         child.launch_mut().share_group = self.terminal.is_some();
-        let stdout = self.output(io::stdout());
-        let merged = merge && descriptors::outputs_are_one_file();
+        let unread = judged && descriptors::was_closed(io::stdout());
+        let stdout = if unread { Output::discard() } else { self.output(io::stdout()) };
+        let merged = !judged && descriptors::outputs_are_one_file();
         let stderr = if merged { Output::with_stdout() } else { self.output(io::stderr()) };
         child.stdout(stdout).stderr(stderr)
     }

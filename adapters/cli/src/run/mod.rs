@@ -55,8 +55,8 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let signals = Signals::block(console.follows_stops());
     let health = Health::start(&args, &policy)?;
 
-    let merge = args.stream.dialect.is_none();
-    let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), merge);
+    let judged = args.stream.dialect.is_some();
+    let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), judged);
     child.launch_mut().dispositions = Some(signals.inherited);
     if let Some(mut hook) = args.hook() {
         hook.launch_mut().dispositions = Some(signals.inherited);

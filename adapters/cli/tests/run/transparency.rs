@@ -56,6 +56,12 @@ fn a_standard_stream_that_is_closed_stays_closed() {
 }
 
 #[test]
+fn a_stream_is_judged_even_if_our_stdout_is_closed() {
+    let script = r#""$0" run --dialect sse -- printf 'data: [DONE]\n\n' >&-"#;
+    assert!(detached("sh").args(["-c", script, UNWEDGE]).status().unwrap().success());
+}
+
+#[test]
 fn it_inherits_ignored_signals_and_none_of_our_mask() {
     let plain = same_either_way("$WRAP $FIXTURE dispositions");
     assert_ne!(same_either_way("trap '' HUP TERM; $WRAP $FIXTURE dispositions"), plain);
