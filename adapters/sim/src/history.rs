@@ -27,6 +27,8 @@ pub(crate) enum Fact {
     /// Whether the peer's bytes are lying unread while time passes.
     Backlog(bool),
     Load(Load),
+    /// A member that had used the CPU was reaped by its parent between two calls of one turn.
+    ReapedMidTurn,
     /// The peer's own process exited.
     Exited(Exit),
     /// The last process of its tree exited.

@@ -99,7 +99,11 @@ impl<'a> Conduct<'a> {
                 self.maybe_busy = (old >= Load::Hidden).then_some(stamp).or(self.maybe_busy);
                 self.polls |= load == Load::Faint;
             }
-            Fact::Fault(Fault::FailedInspection) => self.maybe_busy = Some(stamp),
+            // A sample that finds a member neither in its place nor in its parent's total leaves
+            // all of its use to the next one.
+            Fact::Fault(Fault::FailedInspection) | Fact::ReapedMidTurn => {
+                self.maybe_busy = Some(stamp)
+            }
             _ => {}
         }
     }

@@ -239,6 +239,9 @@ impl Machine {
         let (role, peer) = (process.role, process.peer);
         if let Some(parent) = process.parent {
             self.table.processes[parent].reaped_cpu += used;
+            if used > 0 && self.clock.frozen_in_turn {
+                self.record(peer, Fact::ReapedMidTurn);
+            }
         }
         if !matches!(role, Role::Stranger | Role::Remote) {
             ids.into_iter().for_each(|id| self.reuse(peer, id));
