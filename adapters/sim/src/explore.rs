@@ -119,7 +119,8 @@ fn label(fact: Fact) -> Option<(&'static str, &'static str)> {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let simulated = humantime::format_duration(Duration::from_secs(self.simulated.as_secs()));
+        let seconds = self.simulated.as_secs();
+        let simulated = format!("{}h {}m {}s", seconds / 3600, seconds / 60 % 60, seconds % 60);
         writeln!(f, "seeds: {}\nsimulated time: {simulated}\nseeds that reached each:", self.runs)?;
         for ((group, name), runs) in &self.reached {
             writeln!(f, "  {group:<7} {name:<24} {runs:>8}")?;

@@ -134,9 +134,8 @@ pub fn clock(time: Duration) -> String {
 
 /// A moment on the wall clock, unless RFC 3339 has no year for it.
 pub fn date(since_epoch: Duration) -> Option<String> {
-    const YEAR_10000: Duration = Duration::from_secs(253_402_300_800);
-    let moment = (since_epoch < YEAR_10000).then(|| std::time::UNIX_EPOCH + since_epoch)?;
-    Some(humantime::format_rfc3339_millis(moment).to_string())
+    let moment = std::time::UNIX_EPOCH.checked_add(since_epoch)?;
+    jiff::Timestamp::try_from(moment).is_ok().then(|| unwedge_driver::os::timestamp(moment))
 }
 
 fn exit(exit: Exit) -> String {

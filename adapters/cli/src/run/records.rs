@@ -192,10 +192,8 @@ fn unwritable(flag: &str, path: &Path, error: &io::Error) -> String {
 }
 
 fn stamp(record: &mut Value, pid: Option<u32>) {
-    // humantime cannot show a time before 1970.
-    let now = SystemTime::now().max(SystemTime::UNIX_EPOCH);
     record["version"] = VERSION.into();
-    record["ts"] = humantime::format_rfc3339_millis(now).to_string().into();
+    record["ts"] = unwedge_driver::os::timestamp(SystemTime::now()).into();
     record["pid"] = pid.into();
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, Thread};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 use std::{fmt, process};
 
 use unwedge_core::Time;
@@ -19,8 +19,6 @@ use crate::{lock, now, os};
 
 /// How long a drop waits for the last write. A hung disk must not keep the process from ending.
 const LAST_WRITE_WAIT: Duration = Duration::from_secs(1);
-/// 9999-12-31T23:59:59Z, the last second that RFC 3339 can express.
-const LAST_TIMESTAMP: Duration = Duration::from_secs(253_402_300_799);
 
 /// A file that says how the process stands, for [`check`](super::check) to read.
 ///
@@ -149,7 +147,7 @@ impl HealthFileBuilder {
         let loops: BTreeMap<_, _> = ages.collect();
         Record {
             version: VERSION,
-            ts: timestamp(SystemTime::now()),
+            ts: os::timestamp(SystemTime::now()),
             run_id: self.run_id.clone(),
             mode: self.mode.clone(),
             supervisor_tick_age_ms: loops.get(Monitor::SUPERVISOR).copied(),
@@ -200,24 +198,6 @@ fn replace(path: &Path, record: &Record) -> io::Result<()> {
         .inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
-/// RFC 3339 for any setting of the wall clock; humantime panics on one before 1970.
-fn timestamp(wall: SystemTime) -> String {
-    let wall = wall.clamp(UNIX_EPOCH, UNIX_EPOCH + LAST_TIMESTAMP);
-    humantime::format_rfc3339_millis(wall).to_string()
-}
-
 fn millis(span: Duration) -> u64 {
     u64::try_from(span.as_millis()).unwrap_or(u64::MAX)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn h5_no_setting_of_the_wall_clock_stops_the_writer() {
-        let far = LAST_TIMESTAMP * 2;
-        assert_eq!(timestamp(UNIX_EPOCH - far), "1970-01-01T00:00:00.000Z");
-        assert_eq!(timestamp(UNIX_EPOCH + far), "9999-12-31T23:59:59.000Z");
-    }
 }

@@ -33,7 +33,7 @@ mod trace;
 mod tree;
 
 pub use bell::Bell;
-pub use clock::now;
+pub use clock::{now, timestamp};
 pub(crate) use conduit::Conduit;
 pub use dispositions::Dispositions;
 pub(crate) use health_file::{boot_id, open_without_blocking};

@@ -24,7 +24,7 @@ fn each_is_accepted_and_stops_in_time() {
         let flags = flags_of(language);
         let wait = |(flag, default): (&str, &str)| {
             let given = flags.iter().find_map(|word| word.strip_prefix(flag));
-            humantime::parse_duration(given.unwrap_or(default)).unwrap()
+            given.unwrap_or(default).parse::<jiff::SignedDuration>().unwrap().unsigned_abs()
         };
         let waits = [("--drain-delay=", "0s"), ("--grace=", "5s"), ("--kill-wait=", "3s")];
         assert!(waits.map(wait).iter().sum::<Duration>().as_secs() < stop_timeout);

@@ -20,7 +20,7 @@ fn it_follows_the_process_from_ready_through_draining_to_its_end() {
     let json: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     assert_eq!((&json["run_id"], &json["mode"]), (&"run-1".into(), &"worker".into()));
     assert_eq!((&json["version"], &json["window_ms"]), (&1.into(), &60_000.into()));
-    assert!(humantime::parse_rfc3339(json["ts"].as_str().unwrap()).is_ok());
+    assert!(json["ts"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     assert!(json["supervisor_tick_age_ms"].is_u64());
     assert_eq!(json["boot_id"].is_string(), cfg!(target_os = "linux"));
 
