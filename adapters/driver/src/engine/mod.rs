@@ -54,6 +54,8 @@ pub struct Loop {
     /// The slot of each of the core's peers.
     slots: Vec<usize>,
     alarms: BTreeSet<(Time, usize)>,
+    /// The clock's reading when an alarm was last set or looked for.
+    alarms_as_of: Time,
     scratch: Vec<u8>,
     pub(crate) heartbeat: Option<Heartbeat>,
 }
@@ -94,6 +96,7 @@ impl Loop {
             places,
             slots,
             alarms,
+            alarms_as_of: Time::ZERO,
             scratch: vec![0; SCRATCH],
             heartbeat: None,
         }
@@ -200,7 +203,11 @@ impl Loop {
         }
         let (now, mut ready) = (self.now(), Ready::NONE);
         ready.set(Source::Alarm);
-        while let Some(&(time, slot)) = self.alarms.first().filter(|(time, _)| *time <= now) {
+        // A clock that has been set back, as by a restore, must not put off the probes that keep
+        // a group's id from passing to a stranger unseen.
+        let set_back = now < std::mem::replace(&mut self.alarms_as_of, now);
+        let until = if set_back { Time::MAX } else { now };
+        while let Some(&(time, slot)) = self.alarms.first().filter(|(time, _)| *time <= until) {
             self.alarms.remove(&(time, slot));
             if let Some(place) = &mut self.places.by_slot[slot] {
                 place.alarm = None;
@@ -229,6 +236,7 @@ impl Loop {
                 self.alarms.remove(&(old, slot));
             }
             self.alarms.extend(alarm.map(|time| (time, slot)));
+            self.alarms_as_of = self.alarms_as_of.max(now);
         }
         if place.session.has_work() {
             self.places.wake(slot, Ready::NONE);
