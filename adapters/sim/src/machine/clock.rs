@@ -43,18 +43,16 @@ impl Clock {
         Time::from_nanos(self.epoch.saturating_add(self.stamp.at - self.skew))
     }
 
-    /// Returns for how much of `span` the supervisor was present, and how much it could observe.
+    /// Returns for how much of `span` the supervisor was present, and for how much of that its
+    /// clock was moving on.
     pub fn pass(&mut self, span: u64) -> (u64, u64) {
         let present = if self.away { 0 } else { span };
-        let observed = present.saturating_sub(self.behind_until.saturating_sub(self.stamp.at));
-        let repaid = observed.min(self.erased);
-        let observed = observed - repaid;
-        self.erased -= repaid;
+        let moving = present.saturating_sub(self.behind_until.saturating_sub(self.stamp.at));
         self.stamp.up += span;
         self.stamp.present += present;
-        self.stamp.observed += observed;
+        self.stamp.observed += repay(&mut self.erased, moving);
         self.jump(span);
-        (present, observed)
+        (present, moving)
     }
 
     pub fn leave(&mut self) {
@@ -77,11 +75,14 @@ impl Clock {
         }
     }
 
-    pub fn step_back(&mut self, span: u64) {
+    /// Returns how much time this erases.
+    pub fn step_back(&mut self, span: u64) -> u64 {
         let span = span.min(self.stamp.at - self.skew);
         self.skew += span;
-        self.erased += span.min(self.stamp.observed - self.last_turn);
+        let erased = span.min(self.stamp.observed - self.last_turn);
+        self.erased += erased;
         self.behind_until = self.behind_until.max(self.stamp.at) + span;
+        erased
     }
 
     pub fn freeze(&mut self) {
@@ -111,4 +112,11 @@ impl Clock {
             self.stamp.earliest = self.stamp.at;
         }
     }
+}
+
+/// What is left of `span` once it has made up for time that was counted and then `erased`.
+pub(super) fn repay(erased: &mut u64, span: u64) -> u64 {
+    let repaid = span.min(*erased);
+    *erased -= repaid;
+    span - repaid
 }

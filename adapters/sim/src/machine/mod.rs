@@ -139,12 +139,18 @@ impl Machine {
 
     fn pass(&mut self, span: u64) {
         (0..self.sites.len()).for_each(|peer| self.note_conditions(peer));
-        let (present, observed) = self.clock.pass(span);
+        let (present, moving) = self.clock.pass(span);
         for site in self.sites.iter_mut().filter(|site| !site.paused) {
             site.unpaused += present;
-            site.own += if site.backlog { 0 } else { observed };
+            site.own += if site.backlog { 0 } else { clock::repay(&mut site.erased, moving) };
         }
         self.table.spend(span);
+    }
+
+    pub fn step_clock_back(&mut self, span: u64) {
+        self.fault(None, Fault::ClockStepBack);
+        let erased = self.clock.step_back(span);
+        self.sites.iter_mut().for_each(|site| site.erased += erased);
     }
 
     /// Records what will be true of a peer while time passes, where that has changed.

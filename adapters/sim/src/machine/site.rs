@@ -30,6 +30,8 @@ pub(crate) struct Site {
     pub(super) deadline: u64,
     pub(super) unpaused: u64,
     pub(super) own: u64,
+    /// How much of `own` a backward step of the clock has erased.
+    pub(super) erased: u64,
     pub(super) load: Load,
     pub(super) backlog: bool,
     pub(super) suffered: Vec<Fault>,
@@ -63,6 +65,7 @@ impl Site {
             deadline: NEVER,
             unpaused: 0,
             own: 0,
+            erased: 0,
             load: Load::None,
             backlog: false,
             suffered: Vec::new(),

@@ -229,11 +229,7 @@ impl Scenario {
             Move::Stall(span) => world.begin_stall(span),
             Move::Suspend(span) => world.suspend(duration(span)),
             Move::Freeze(calls, span) => world.machine().trap = Some((calls, span)),
-            Move::StepBack(span) => {
-                let mut machine = world.machine();
-                machine.fault(None, Fault::ClockStepBack);
-                machine.clock.step_back(span);
-            }
+            Move::StepBack(span) => world.machine().step_clock_back(span),
         }
     }
 }
