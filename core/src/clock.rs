@@ -106,3 +106,16 @@ impl Clock {
         self.allowance = self.stride.saturating_add(self.stride / 2);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_instant_never_comes_by_either_way_of_advancing() {
+        let mut clock = Clock::new(Now { real: 5, unobserved: 1 });
+        clock.skip(NEVER, 2);
+        assert_eq!(clock.now(), Now { real: NEVER - 1, unobserved: 3 });
+        assert_eq!(clock.advance(NEVER).real, NEVER - 1);
+    }
+}
