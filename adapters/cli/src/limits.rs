@@ -23,9 +23,7 @@ pub const WITH_VARIABLES: [Limit; 9] = [
 ];
 
 #[derive(Clone, Debug, Default, Args)]
-#[command(
-    next_help_heading = "Limits (500ms, 90s, 1.5m, 1h30m, seconds; each also reads UNWEDGE_<NAME>)"
-)]
+#[command(next_help_heading = "Limits (each also reads UNWEDGE_<NAME>)")]
 pub struct LimitArgs {
     #[command(flatten)]
     shared: SharedLimitArgs,

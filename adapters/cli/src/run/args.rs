@@ -23,6 +23,9 @@ Examples:
   Watch a service that speaks sd_notify:
     unwedge run --notify --watchdog 30s -- ./server
 
+Durations:
+  500ms, 90s, 1.5m, 1h30m, 1d, or a number of seconds.
+
 Exit status:
   The command's own, or 123 if its stream failed, 124 if it was removed,
   125 for our own error, 126 if it cannot be executed, 127 if it is not found.";
