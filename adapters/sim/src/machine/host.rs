@@ -187,9 +187,11 @@ impl Machine {
         for place in self.table.members(peer).map(|(place, _)| place).collect::<Vec<_>>() {
             let traced = at_step && self.system.sees && self.table.descends(place, leader);
             let process = &mut self.table.processes[place];
-            process.traceable |= traced || place == leader;
+            if traced || place == leader {
+                process.traceable.get_or_insert(self.clock.stamp.at);
+            }
             let signalled = !(at_step && process.actor.signals.other_user);
-            if signalled && (process.traceable || Some(process.group) == group) {
+            if signalled && (process.traceable.is_some() || Some(process.group) == group) {
                 let pid = process.pid;
                 self.record(peer, Fact::Reachable(pid));
             }

@@ -196,11 +196,25 @@ impl Machine {
                 let span = *span;
                 self.trap = None;
                 self.fault(None, Fault::FrozenTurn);
+                let began = self.clock.stamp.at;
                 self.clock.freeze();
                 self.elapse(span);
                 self.clock.thaw();
+                self.lose_orphans(began);
             }
             _ => {}
+        }
+    }
+
+    /// A look that `began` and was then frozen had no fair chance with those orphaned meanwhile.
+    fn lose_orphans(&mut self, began: u64) {
+        for (peer, site) in self.sites.iter().enumerate() {
+            let members: Vec<_> = self.table.members(peer).map(|(place, _)| place).collect();
+            for place in members {
+                if place != site.leader && !self.table.descends(place, site.leader) {
+                    self.table.processes[place].traceable.take_if(|since| *since == began);
+                }
+            }
         }
     }
 }

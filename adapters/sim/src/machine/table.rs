@@ -39,8 +39,8 @@ pub(crate) struct Process {
     pub peer: Option<usize>,
     pub(super) group: u32,
     pub(super) parent: Option<usize>,
-    /// Whether the supervisor has had a fair chance to find it.
-    pub(super) traceable: bool,
+    /// When the supervisor first had a fair chance to find it.
+    pub(super) traceable: Option<u64>,
     pub(super) cpu: u64,
     pub(super) reaped_cpu: u64,
     pub(super) watchers: Vec<Waker>,
@@ -105,7 +105,7 @@ impl Table {
             peer,
             group: group.unwrap_or(pid),
             parent: None,
-            traceable: false,
+            traceable: None,
             cpu: 0,
             reaped_cpu: 0,
             watchers: Vec::new(),
