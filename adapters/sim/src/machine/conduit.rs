@@ -163,6 +163,10 @@ impl Machine {
                     conduit.ends.pop_front();
                     conduit.finished = end;
                     self.record(peer, Fact::Heard(deed));
+                    // A peer that has stopped reading keeps the next ping from itself.
+                    if deed == Deed::Pong && self.sites[peer].inbound.blocked {
+                        self.record(peer, Fact::Pinged);
+                    }
                     pieces += 1;
                 }
                 _ if port == Port::Channel && conduit.taken - conduit.finished >= BULK => {
