@@ -148,13 +148,16 @@ impl Meter {
     /// On loaded cores every wake-up waits, so an idle poller's waits alone can pass for use.
     /// Work that is held up waits for most of the time, or never goes to sleep at all.
     fn demand(&self, threads: &BTreeMap<u32, Thread>, window: Duration) -> Duration {
-        // Short-lived processes take their waits with them, but one is always in the queue.
-        let relay = (self.threads.values())
-            .any(|old| old.runnable.is_some() && !threads.contains_key(&old.id));
+        // Short-lived processes take their waits with them, but one of them or their parent is
+        // always in the queue.
+        let queued = |all: &BTreeMap<u32, Thread>| all.values().any(|it| it.runnable.is_some());
+        if !self.threads.keys().eq(threads.keys()) && queued(&self.threads) && queued(threads) {
+            return window;
+        }
         let demand = |new: &Thread| {
             let old = self.threads.get(&new.id);
             // The kernel books a wait only when it ends, so a starved thread shows none.
-            if new.runnable.is_some() && old.map_or(relay, |old| old.runnable == new.runnable) {
+            if new.runnable.is_some() && old.is_some_and(|old| old.runnable == new.runnable) {
                 return window;
             }
             let before = old.map_or(Duration::ZERO, |old| old.waited);
@@ -185,6 +188,26 @@ mod tests {
     #[test]
     fn a_starved_thread_shows_demand_in_however_short_a_window() {
         assert_eq!(credit([(Some(3), Duration::ZERO); 2]), SHORT);
+    }
+
+    #[test]
+    fn a_starved_succession_of_children_shows_demand_whichever_of_it_is_in_the_queue() {
+        let tree = |threads: &[(u32, Option<u64>)]| -> BTreeMap<_, _> {
+            let thread = |&(id, runnable)| (id, Thread { id, waited: Duration::ZERO, runnable });
+            threads.iter().map(thread).collect()
+        };
+        let (parent, child) = (tree(&[(7, Some(3))]), tree(&[(7, None), (8, Some(0))]));
+        let asleep = tree(&[(7, None), (9, None)]);
+        let window = SHORTEST_WINDOW;
+        for (first, second, wanted) in [
+            (&parent, &child, window),
+            (&child, &parent, window),
+            (&child, &asleep, Duration::ZERO),
+        ] {
+            let mut meter = Meter::default();
+            meter.close_window(Time::ZERO, first.clone());
+            assert_eq!(meter.close_window(Time::ZERO + window, second.clone()), wanted);
+        }
     }
 
     #[test]
