@@ -317,7 +317,7 @@ impl Peer {
         self.policy.silence(self.kind)
     }
 
-    fn rare(&self) -> &Rare {
+    pub fn rare(&self) -> &Rare {
         self.rare.as_deref().unwrap_or(&ORDINARY)
     }
 

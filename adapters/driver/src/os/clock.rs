@@ -31,6 +31,6 @@ mod tests {
         let far = Duration::from_secs(1 << 40);
         assert_eq!(timestamp(UNIX_EPOCH - far), "1970-01-01T00:00:00.000Z");
         assert_eq!(timestamp(UNIX_EPOCH + Duration::from_millis(1500)), "1970-01-01T00:00:01.500Z");
-        assert!(timestamp(UNIX_EPOCH + far).starts_with("9999-12-"));
+        assert_eq!(timestamp(UNIX_EPOCH + far), "9999-12-30T22:00:00.999Z");
     }
 }

@@ -25,21 +25,20 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         _ => None,
     });
     let exited = earlier.iter().find(|entry| matches!(entry.fact, Fact::Exited(_)));
+    let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
+    let past_deadline = age >= case.site.limit(Limit::Deadline);
     // It was given the cancel grace to go by itself, and had not gone at the last look.
     let overstayed = |since| {
         let grace = case.site.limit(Limit::CancelGrace);
-        let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
         let look = case.last_look(first).unwrap_or(now);
-        (now.silence_since(since, grace) >= grace || age >= case.site.limit(Limit::Deadline))
+        (now.silence_since(since, grace) >= grace || past_deadline)
             && exited.is_none_or(|exit| exit.stamp.at >= look.at)
     };
     // What it left behind was not to be kept, and was given its moment to finish.
     let lingered = |since: Stamp| {
         let wait = case.leftovers_wait();
-        let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
-        let cut_short = age >= case.site.limit(Limit::Deadline)
-            || heard(Deed::Breach).is_some()
-            || consumer_stalled(case, first);
+        let cut_short =
+            past_deadline || heard(Deed::Breach).is_some() || consumer_stalled(case, first);
         !case.site.policy.keeps_leftovers() && (now.grace_since(since, wait) >= wait || cut_short)
     };
     let process = case.site.script.form.is_process();

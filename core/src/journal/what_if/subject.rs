@@ -3,8 +3,8 @@
 use crate::clock::Now;
 use crate::journal::Fact;
 use crate::ladder::wait_after;
+use crate::peer::Peer;
 use crate::peer::departure::Departure;
-use crate::peer::{ORDINARY, Peer, Rare};
 use crate::time::{NEVER, nanos};
 use crate::{Command, Health, Input, Limit, Policy, Step, Verdict};
 
@@ -52,7 +52,7 @@ impl Subject {
             as_recorded: false,
             reviews: (0, 0),
             lenient: peer.policy.life_window(peer.kind) > recorded.life_window(peer.kind),
-            recorded_step: rare(&peer).departure.ladder.map(|ladder| ladder.step),
+            recorded_step: peer.rare().departure.ladder.map(|ladder| ladder.step),
             recorded_ping: peer.watch.ping_outstanding.then_some(peer.watch.ping),
             asking_since: None,
             sampled_at: None,
@@ -75,7 +75,7 @@ impl Subject {
                     Input::Life
                 });
             }
-            Input::Sample(_) if rare(&self.peer).excuses.baseline.is_some() => {
+            Input::Sample(_) if self.peer.rare().excuses.baseline.is_some() => {
                 self.sampled_at = Some(now);
             }
             _ => {}
@@ -147,7 +147,7 @@ impl Subject {
 
     /// The real time at which a peer that may be stuck certainly is: no life excuses its busy limit.
     pub fn doubt_ends(&self, now: Now) -> u64 {
-        let (peer, rare) = (&self.peer, rare(&self.peer));
+        let (peer, rare) = (&self.peer, self.peer.rare());
         let in_doubt = peer.health == Health::Stuck && self.told != Health::Stuck;
         let owing = !peer.watch.idle && rare.hold.frozen_at.is_none();
         if !(in_doubt && owing && rare.departure == Departure::NONE) {
@@ -215,13 +215,9 @@ impl Subject {
 /// Lifts a conviction that was only observed, so that the other limits can judge for themselves.
 pub(super) fn acquit(peer: &mut Peer) {
     let convicted = matches!(peer.health, Health::Stuck | Health::DeadlineExceeded);
-    if convicted && rare(peer).departure == Departure::NONE {
+    if convicted && peer.rare().departure == Departure::NONE {
         peer.health = Health::Healthy;
     }
-}
-
-fn rare(peer: &Peer) -> &Rare {
-    peer.rare.as_deref().unwrap_or(&ORDINARY)
 }
 
 fn is_for_silence(verdict: &Verdict) -> bool {
