@@ -76,7 +76,7 @@ pub enum Input {
     Pause,
     /// Undo [`Input::Pause`].
     Resume,
-    /// Start the ladder. A second request jumps to Kill.
+    /// Start the ladder. A second request jumps to Kill, and a drain does not count as one.
     Stop,
     /// Jump to Kill.
     Kill,

@@ -11,7 +11,7 @@ use crate::peer::{Next, Peer, Turn};
 use crate::slots::Slots;
 use crate::time::{NEVER, nanos, reached};
 use crate::wheel::Wheel;
-use crate::{Cause, Command, Health, Input, PeerKind, Policy, Step, Time};
+use crate::{Cause, Command, Health, Input, PeerKind, Policy, Time};
 
 /// Decides the health and the fate of any number of peers.
 ///
@@ -117,11 +117,13 @@ impl Supervisor {
     ///
     /// Each ladder runs at its own pace, but reaches Terminate within half of `within` and Kill
     /// within all of it. The kill wait comes on top. A later call can only shorten this.
+    ///
+    /// It is not one of a peer's own stop requests: only a second [`Input::Stop`] jumps to Kill.
     pub fn drain(&mut self, now: Time, within: Duration) {
         let drain = Drain::within(self.clock.advance(now.as_nanos()), nanos(within));
         self.drain = Some(drain.sooner(self.drain.unwrap_or(Drain::NONE)));
         for index in self.slots.indices() {
-            self.take_turn(index, |peer, turn| peer.stop(Step::Cancel, turn));
+            self.take_turn(index, Peer::drain);
         }
     }
 

@@ -107,6 +107,7 @@ structure!(Departure, "field of a departure" () {
     8 => cause: Option<(Cause, Verdict)>,
     9 => ladder: Option<Ladder>,
     10 => output_lost: bool,
+    11 => only_drained: bool,
 });
 
 structure!(Ladder, "field of a ladder" (step: Step) {

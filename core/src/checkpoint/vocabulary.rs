@@ -5,6 +5,7 @@ use core::time::Duration;
 
 use super::codec::{Flaw, Stored, structure, variants};
 use crate::kind::Form;
+use crate::policy::Rules;
 use crate::{
     Cause, Command, Ending, Evidence, Exit, Health, Input, Limit, Outcome, PeerId, PeerKind,
     Policy, PolicyBuilder, Sample, Step, Verdict,
@@ -118,6 +119,11 @@ variants!(Form, "kind of peer" {
     6 => Stream,
 });
 
+variants!(Rules, "revision of the rules" {
+    1 => First,
+    2 => Second,
+});
+
 structure!(PeerKind, "field of a kind" (form: Form) {
     1 => sampled: bool,
     2 => cancellable: bool,
@@ -163,6 +169,7 @@ structure!(PolicyBuilder, "setting" () {
     13 => first_step: Option<Step>,
     14 => observe_only: bool,
     15 => keep_leftovers: bool,
+    16 => rules: Rules,
 });
 
 /// Only what was given is stored, so that defaults can still give way when limits are changed.

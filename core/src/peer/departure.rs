@@ -3,6 +3,7 @@
 use super::{Charge, Docket, NO_CHARGE, Peer, Turn};
 use crate::clock::Now;
 use crate::ladder::{Ladder, wait_after};
+use crate::policy::Rules;
 use crate::time::NEVER;
 use crate::{Cause, Command, Ending, Exit, Health, Limit, Outcome, Step, Verdict};
 
@@ -25,6 +26,8 @@ pub(crate) struct Departure {
     /// The observed time from which there was nothing more to remove.
     pub gone_at: Option<u64>,
     pub stop_requested: bool,
+    /// Whether a drain is the only stop request so far, so that the caller's next is its first.
+    pub only_drained: bool,
     /// The first cause, with the verdict of that moment.
     pub cause: Option<(Cause, Verdict)>,
     pub ladder: Option<Ladder>,
@@ -40,6 +43,7 @@ impl Departure {
         alone: false,
         gone_at: None,
         stop_requested: false,
+        only_drained: false,
         cause: None,
         ladder: None,
         output_lost: false,
@@ -144,10 +148,24 @@ impl Peer {
         }
     }
 
+    /// The caller asks for this one peer to stop. Its second request is one to kill.
+    pub(super) fn request_stop(&mut self, turn: &mut Turn<'_>) {
+        let departure = self.departure();
+        let repeated = departure.stop_requested && !departure.only_drained;
+        self.stop(if repeated { Step::Kill } else { Step::Cancel }, turn);
+    }
+
+    /// The caller is stopping every peer, which says nothing about its patience with this one.
+    pub fn drain(&mut self, turn: &mut Turn<'_>) {
+        let first = !self.departure().stop_requested || self.departure().only_drained;
+        self.stop(Step::Cancel, turn);
+        self.departure_mut().only_drained = first && self.policy.rules() >= Rules::Second;
+    }
+
     /// The caller wants the peer removed, whatever its policy.
-    pub fn stop(&mut self, least: Step, turn: &mut Turn<'_>) {
+    pub(super) fn stop(&mut self, least: Step, turn: &mut Turn<'_>) {
         let departure = self.departure_mut();
-        departure.stop_requested = true;
+        (departure.stop_requested, departure.only_drained) = (true, false);
         // A ladder that is under way keeps its pace, unless the request is to kill.
         if departure.gone_at.is_none() && (departure.ladder.is_none() || least == Step::Kill) {
             let cause = departure.ending.map_or(Cause::Cancelled, |_| Cause::Completed);

@@ -179,8 +179,7 @@ impl Peer {
             Input::Exited { exit, leftovers } => self.exited(exit, leftovers, turn),
             Input::Gone => self.gone(turn),
             Input::Dumped => self.dumped(turn),
-            Input::Stop if self.rare().departure.stop_requested => self.stop(Step::Kill, turn),
-            Input::Stop => self.stop(Step::Cancel, turn),
+            Input::Stop => self.request_stop(turn),
             Input::Kill => self.stop(Step::Kill, turn),
         }
     }

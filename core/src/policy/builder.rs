@@ -3,7 +3,7 @@
 use alloc::sync::Arc;
 use core::time::Duration;
 
-use super::{Policy, Settings, Silence};
+use super::{Policy, Rules, Settings, Silence};
 use crate::time::{NEVER, nanos};
 use crate::{Limit, Step};
 
@@ -25,7 +25,7 @@ const MAX_PING_INTERVAL: u64 = 5 * SECOND;
 ///
 /// A default gives way to an explicit value; explicit values that contradict each other are an
 /// error. A setter that takes `None` turns its limit off.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct PolicyBuilder {
     // Where `Option`s nest, the outer one is "was it given" and the inner one "is it on".
@@ -44,6 +44,30 @@ pub struct PolicyBuilder {
     pub(crate) first_step: Option<Step>,
     pub(crate) observe_only: bool,
     pub(crate) keep_leftovers: bool,
+    pub(crate) rules: Rules,
+}
+
+impl Default for PolicyBuilder {
+    fn default() -> Self {
+        Self {
+            deadline: None,
+            progress_timeout: None,
+            pong_timeout: None,
+            busy_limit: None,
+            startup_timeout: None,
+            wait_cap: None,
+            watchdog: None,
+            consumer_timeout: None,
+            dump_wait: None,
+            cancel_grace: None,
+            grace: None,
+            kill_wait: None,
+            first_step: None,
+            observe_only: false,
+            keep_leftovers: false,
+            rules: Rules::LATEST,
+        }
+    }
 }
 
 impl PolicyBuilder {

@@ -1,11 +1,13 @@
 //! Validated, frozen settings that peers share.
 
 mod builder;
+mod rules;
 
 use alloc::sync::Arc;
 use core::time::Duration;
 
 pub use builder::{PolicyBuilder, PolicyError};
+pub(crate) use rules::Rules;
 
 use crate::time::NEVER;
 use crate::{Limit, PeerKind, Step};
@@ -64,6 +66,10 @@ impl Policy {
     /// Whether what a child leaves behind, when it exits by itself, is left alone.
     pub fn keeps_leftovers(&self) -> bool {
         self.0.keep_leftovers || self.0.observe_only
+    }
+
+    pub(crate) fn rules(&self) -> Rules {
+        self.0.given.rules
     }
 
     pub(crate) fn silence(&self, kind: PeerKind) -> &Silence {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use unwedge_core::Cause::{Cancelled, Completed, ProtocolError, Stuck};
 use unwedge_core::journal::{Fact, Mode, Options};
 use unwedge_core::{
-    Checkpoint, Command, Ending, Exit, Input, PeerKind, Policy, Sample, Step, Supervisor,
+    Checkpoint, Command, Ending, Exit, Input, PeerKind, Policy, PolicyBuilder, Sample, Step,
+    Supervisor,
 };
 
 use super::{Story, secs};
@@ -15,13 +16,23 @@ const DELTA: &[u8] = include_bytes!("fixtures/v1-delta.journal");
 const FULL: &[u8] = include_bytes!("fixtures/v1-full.journal");
 const CHECKPOINT: &[u8] = include_bytes!("fixtures/v1.checkpoint");
 
+/// Default settings, under the rules that the files were recorded with.
+pub fn first_rules() -> PolicyBuilder {
+    let mut entries = play(DELTA, Mode::Delta).unwrap().entries.into_iter();
+    let first_peer = entries.find_map(|entry| match entry.fact {
+        Fact::Peer { policy, .. } => Some(policy.to_builder()),
+        _ => None,
+    });
+    first_peer.unwrap()
+}
+
 /// The run that the files hold. It has every input, command, setting and kind of peer.
 fn tour(mode: Mode) -> Vec<u8> {
     let mut story = Story::new(Options::new().mode(mode).checkpoint_every(25));
     story.now += secs(7);
     story.tape.recorder.set_wall_clock(story.now, secs(1_750_000_000));
-    let mut story = story.of_a_hang();
-    let policy = Policy::builder()
+    let mut story = story.of_a_hang_under(&first_rules().build().unwrap());
+    let policy = first_rules()
         .deadline(secs(900))
         .progress_timeout(secs(30))
         .pong_timeout(secs(9))
@@ -69,7 +80,7 @@ fn tour(mode: Mode) -> Vec<u8> {
             story.run_for(Duration::from_millis(250));
         }
     }
-    story.add(&Policy::builder().observe_only(true).build().unwrap(), PeerKind::worker());
+    story.add(&first_rules().observe_only(true).build().unwrap(), PeerKind::worker());
     story.now += secs(60);
     story.run_for(secs(45));
     story.tape.recorder.drain(&mut story.tape.core, story.now, secs(20));
@@ -102,10 +113,25 @@ fn what_was_read_is_written_as_the_same_bytes() {
 /// If this fails and the others pass, the core now decides differently, and `unwedge replay` will
 /// report a mismatch on journals that users already have.
 #[test]
-fn this_release_makes_the_same_decisions() {
+fn under_the_recorded_rules_this_release_makes_the_same_decisions() {
     for (journal, mode) in [(DELTA, Mode::Delta), (FULL, Mode::Full)] {
         let [then, now] = [journal, &tour(mode)].map(|it| play(it, mode).unwrap().entries);
         assert_eq!(then.iter().zip(&now).find(|(then, now)| then != now), None);
         assert_eq!(then.len(), now.len());
+    }
+}
+
+#[test]
+fn a_stop_after_a_drain_kills_only_under_the_first_rules_and_both_verify() {
+    for (policy, kills) in [(first_rules(), true), (Policy::builder(), false)] {
+        let mut story = Story::new(Options::new());
+        story.mortal = false;
+        let peer = story.add(&policy.build().unwrap(), PeerKind::command());
+        story.tape.recorder.drain(&mut story.tape.core, story.now, secs(60));
+        story.tell(peer, Input::Stop);
+        let entries = play(&story.tape.close(), Mode::Delta).unwrap().entries;
+        let has = |wanted: fn(&Fact) -> bool| entries.iter().any(|entry| wanted(&entry.fact));
+        assert_eq!(has(|fact| *fact == Fact::Command(Command::Step(Step::Kill))), kills);
+        assert!(!has(|fact| matches!(fact, Fact::Mismatch { .. } | Fact::StateMismatch)));
     }
 }

@@ -44,8 +44,12 @@ impl Story {
     }
 
     /// A worker that makes progress, is busy for a while, and hangs.
-    fn of_a_hang(mut self) -> Self {
-        let peer = self.add(&Policy::default(), PeerKind::worker());
+    fn of_a_hang(self) -> Self {
+        self.of_a_hang_under(&Policy::default())
+    }
+
+    fn of_a_hang_under(mut self, policy: &Policy) -> Self {
+        let peer = self.add(policy, PeerKind::worker());
         self.tell(peer, Input::Ready);
         self.work(peer, 20, Duration::from_millis(100));
         self.alive = true;

@@ -136,7 +136,7 @@ impl WhatIf {
                 self.timeline.tell(now.real, None, Fact::Drain(within));
                 self.drain = self.drain.sooner(Drain::within(now, nanos(within)));
                 for id in self.subjects.keys().copied().collect::<Vec<_>>() {
-                    self.take_turn(id, |peer, turn| peer.stop(Step::Cancel, turn));
+                    self.take_turn(id, Peer::drain);
                 }
             }
         }
@@ -271,7 +271,9 @@ impl WhatIf {
     }
 
     fn changed(&self, policy: &Policy) -> Result<Policy, PolicyError> {
-        (self.change)(policy.to_builder()).observe_only(true).build()
+        // The record holds only the evidence that its own rules asked for.
+        let changed = PolicyBuilder { rules: policy.rules(), ..(self.change)(policy.to_builder()) };
+        changed.observe_only(true).build()
     }
 }
 

@@ -69,3 +69,37 @@ fn new_peers_are_refused() {
     assert_eq!(refusal, Err(unwedge_core::AddError::Draining));
     assert_eq!(world.supervisor.poll_command(), None);
 }
+
+#[test]
+fn a_first_stop_during_a_drain_keeps_the_grace_and_a_second_kills() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::command());
+    world.drain(60.0);
+    world.tell_at(1.0, peer, Input::Stop);
+    world.run_until(2.0);
+    assert_eq!(world.steps(peer), [(0.0, Terminate)]);
+    world.tell(peer, Input::Stop);
+    assert_eq!(world.steps(peer), [(0.0, Terminate), (2.0, Kill)]);
+}
+
+#[test]
+fn a_stop_before_a_drain_is_still_the_first_of_two() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::command());
+    world.tell(peer, Input::Stop);
+    world.drain(60.0);
+    world.tell_at(1.0, peer, Input::Stop);
+    assert_eq!(world.steps(peer), [(0.0, Terminate), (1.0, Kill)]);
+}
+
+#[test]
+fn a_later_drain_neither_adds_a_stop_request_nor_forgets_one() {
+    let mut world = World::new();
+    let peer = world.add(PeerKind::command());
+    world.drain(60.0);
+    world.drain(60.0);
+    world.tell_at(1.0, peer, Input::Stop);
+    world.drain(60.0);
+    world.tell_at(2.0, peer, Input::Stop);
+    assert_eq!(world.steps(peer), [(0.0, Terminate), (2.0, Kill)]);
+}
