@@ -23,6 +23,7 @@ pub struct Notification<'a> {
     watchdog: Option<Duration>,
     extend: Option<Duration>,
     status: Option<&'a str>,
+    main_pid: Option<u32>,
 }
 
 impl<'a> Notification<'a> {
@@ -34,13 +35,8 @@ impl<'a> Notification<'a> {
     /// `BARRIER=1` asks only that its descriptor be closed, which the adapter does for every
     /// datagram. It may not be mixed with anything else, so such a datagram says nothing.
     pub fn parse(datagram: &'a [u8]) -> Self {
-        let text = datagram.strip_suffix(&[0]).unwrap_or(datagram);
         let mut said = Self::default();
-        if datagram.len() > Self::MAX_LEN || text.contains(&0) {
-            return said;
-        }
-        let lines = text.split(|byte| matches!(byte, b'\n' | b'\r'));
-        for assignment in lines.filter_map(|line| str::from_utf8(line).ok()?.split_once('=')) {
+        for assignment in assignments(datagram) {
             match assignment {
                 ("BARRIER", "1") => return Self::default(),
                 ("READY", "1") => said.ready = true,
@@ -51,6 +47,7 @@ impl<'a> Notification<'a> {
                 ("WATCHDOG_USEC", value) => said.watchdog = said.watchdog.or(micros(value)),
                 ("EXTEND_TIMEOUT_USEC", value) => said.extend = said.extend.or(micros(value)),
                 ("STATUS", value) => said.status = said.status.or(Some(value)),
+                ("MAINPID", value) => said.main_pid = said.main_pid.or(value.parse().ok()),
                 _ => {}
             }
         }
@@ -77,6 +74,19 @@ impl<'a> Notification<'a> {
     pub fn status(&self) -> Option<&'a str> {
         self.status
     }
+
+    /// The process that the service says is now its main one. Check that it is of the service.
+    pub fn main_pid(&self) -> Option<u32> {
+        self.main_pid
+    }
+}
+
+/// The keys and values of a datagram, in order.
+pub(crate) fn assignments(datagram: &[u8]) -> impl Iterator<Item = (&str, &str)> {
+    let text = datagram.strip_suffix(&[0]).unwrap_or(datagram);
+    let valid = datagram.len() <= Notification::MAX_LEN && !text.contains(&0);
+    let lines = if valid { text } else { &[] }.split(|byte| matches!(byte, b'\n' | b'\r'));
+    lines.filter_map(|line| str::from_utf8(line).ok()?.split_once('='))
 }
 
 fn micros(value: &str) -> Option<Duration> {

@@ -1,70 +1,197 @@
 //! Keeping secrets in command lines out of messages and reports.
 
+use std::ops::Range;
+
+use unwedge_driver::Member;
+
 const MASK: &str = "***";
 const SECRET_NAMES: [&str; 6] = ["key", "token", "secret", "password", "passwd", "authorization"];
+/// Words that say what kind of credential follows them in a header.
+const SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
+const QUOTES: [char; 2] = ['\'', '"'];
+/// How much of a process's command line is shown.
+const LONGEST_COMMAND: usize = 512;
+
+/// The start of a process's command line. It is cut only after it has been masked, because a
+/// secret that has been cut may no longer look like one.
+pub fn command_of(member: &Member) -> String {
+    let command = redact(member.whole_args());
+    (0..=LONGEST_COMMAND).rev().find_map(|end| command.get(..end)).unwrap_or_default().into()
+}
 
 /// Masks what looks like a secret: a URL's password, and the value of a flag, header or variable
 /// whose name suggests one. A secret with no such sign cannot be recognised.
+///
+/// An argument may be one value, spaces and all, or a script in which quotes bound the values.
 pub fn redact(args: impl IntoIterator<Item: AsRef<str>>) -> String {
-    let args: Vec<_> = args.into_iter().collect();
-    let curl = args.iter().any(|arg| arg.as_ref().contains("curl"));
-    let (mut shown, mut value_follows) = (Vec::new(), false);
-    for arg in &args {
-        // An argument may be one value, spaces and all, or a script in which quotes bound values.
-        let mut words = arg.as_ref().split(' ').enumerate();
-        let mut one_value = value_follows;
-        while let Some((place, word)) = words.next() {
-            let scheme = ["bearer", "basic"].iter().any(|it| word.eq_ignore_ascii_case(it));
-            let is_value = value_follows && !scheme && !word.starts_with('-');
-            let masked =
-                if is_value { MASK.into() } else { mask_assignments(&mask_password(word)) };
-            let names_a_value =
-                word.ends_with(':') || (word.starts_with('-') && !word.contains('='));
-            value_follows = !is_value
-                && ((scheme && value_follows)
-                    || (names_a_value && is_secret(word))
-                    || (curl && matches!(word, "-u" | "--user")));
-            one_value |= place == 0 && (value_follows || masked.ends_with(MASK));
-            if masked != word && one_value {
-                words.by_ref().for_each(drop);
-            } else if let Some(quote) = open_quote(word).filter(|_| masked != word) {
-                words.find(|(_, word)| word.contains(quote));
-            }
-            shown.push(masked);
+    let mut masker = Masker::default();
+    for (index, arg) in args.into_iter().enumerate() {
+        if index > 0 {
+            masker.shown.push(' ');
         }
+        masker.argument(arg.as_ref());
     }
-    shown.join(" ")
+    masker.shown
 }
 
-/// The quote that a word, or the value in it, begins with and does not close.
-fn open_quote(word: &str) -> Option<char> {
-    let opens = |quote: &char| word.starts_with(*quote) || word.contains(&format!("={quote}"));
-    ['\'', '"'].into_iter().filter(opens).find(|quote| word.matches(*quote).count() == 1)
+#[derive(Default)]
+struct Masker {
+    shown: String,
+    curl: bool,
+    /// How far the value reaches, if the next word begins one.
+    awaited: Option<Reach>,
+    /// Whether that value may have a scheme before it.
+    authorization: bool,
+}
+
+/// Where a value ends.
+#[derive(Clone, Copy)]
+enum Reach {
+    /// With the word, as a shell reads it.
+    Word,
+    /// At the quote that closes the one before its name.
+    Quote(char),
+    Argument,
+}
+
+impl Masker {
+    fn argument(&mut self, text: &str) {
+        self.awaited = self.awaited.map(|_| Reach::Argument);
+        let mut done = 0;
+        while let Some(word) = next_word(text, done) {
+            self.shown += &text[done..word.start];
+            let is_scheme = |scheme: &&str| text[word.clone()].eq_ignore_ascii_case(scheme);
+            done = match self.awaited {
+                Some(_)
+                    if std::mem::take(&mut self.authorization) && SCHEMES.iter().any(is_scheme) =>
+                {
+                    self.shown += &text[word.clone()];
+                    word.end
+                }
+                Some(reach) => self.mask(text, word.start, reach),
+                None => self.word(text, word, done == 0),
+            };
+        }
+        self.shown += &text[done..];
+    }
+
+    /// Shows a word that does not begin a value, and returns where to go on.
+    fn word(&mut self, text: &str, Range { start, end }: Range<usize>, first: bool) -> usize {
+        let word = &text[start..end];
+        let bare = word.trim_start_matches(QUOTES);
+        let reach = match word.chars().next().filter(|first| QUOTES.contains(first)) {
+            Some(quote) if !bare.contains(quote) => Reach::Quote(quote),
+            _ if first => Reach::Argument,
+            _ => Reach::Word,
+        };
+        self.curl |= word.contains("curl");
+        if let Some(length) = curl_user_flag(bare).filter(|_| self.curl) {
+            let flag = word.len() - bare.len() + length;
+            self.shown += &word[..flag];
+            self.awaited = Some(reach);
+            return if flag < word.len() { self.mask(text, start + flag, reach) } else { end };
+        }
+        let (password, mut in_query) = (url_password(word), false);
+        let (mut done, mut at) = (0, 0);
+        while let Some(&byte) = word.as_bytes().get(at) {
+            at += 1;
+            in_query |= byte == b'?';
+            let secret_ends = match &password {
+                Some(password) if at == password.start => password.end,
+                _ if !matches!(byte, b'=' | b':') || !is_secret(&word[..at - 1]) => continue,
+                _ if at == word.len() => {
+                    self.awaited = (byte == b':').then_some(reach);
+                    self.authorization = ends_with(&word[..at - 1], "authorization");
+                    break;
+                }
+                _ if in_query => word[at..].find('&').map_or(word.len(), |length| at + length),
+                _ => {
+                    self.shown += &word[done..at];
+                    return self.mask(text, start + at, reach);
+                }
+            };
+            self.shown += &word[done..at];
+            self.shown += MASK;
+            (done, at) = (secret_ends, secret_ends);
+        }
+        self.shown += &word[done..];
+        if bare.starts_with('-') && !bare.contains('=') && is_secret(bare) {
+            (self.awaited, self.authorization) = (Some(reach), false);
+        }
+        end
+    }
+
+    /// Masks the value that begins at `start`, and returns where it ends.
+    fn mask(&mut self, text: &str, start: usize, reach: Reach) -> usize {
+        self.shown += MASK;
+        self.awaited = None;
+        let value = &text[start..];
+        start
+            + match reach {
+                Reach::Word => shell_word_length(value),
+                Reach::Quote(quote) => value.find(quote).unwrap_or(value.len()),
+                Reach::Argument => value.len(),
+            }
+    }
+}
+
+/// The next run of characters that are not white space or a line's continuation.
+fn next_word(text: &str, from: usize) -> Option<Range<usize>> {
+    let is_gap = |&(at, c): &(usize, char)| {
+        c.is_whitespace() || c == '\\' && text[from + at + 1..].starts_with(['\n', '\r'])
+    };
+    let mut rest = text[from..].char_indices();
+    let start = from + rest.find(|it| !is_gap(it))?.0;
+    Some(start..rest.find(is_gap).map_or(text.len(), |(at, _)| from + at))
+}
+
+/// The length of the first word of `text`, in which quotes and backslashes protect white space.
+fn shell_word_length(text: &str) -> usize {
+    let (mut quote, mut escaped) = (None, false);
+    for (at, c) in text.char_indices() {
+        match c {
+            _ if std::mem::take(&mut escaped) => {}
+            '\\' if quote != Some('\'') => escaped = true,
+            _ if quote == Some(c) => quote = None,
+            _ if quote.is_some() => {}
+            '\'' | '"' => quote = Some(c),
+            _ if c.is_whitespace() => return at,
+            _ => {}
+        }
+    }
+    text.len()
 }
 
 fn is_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let name = name.trim_end_matches([':', '"', '\'']);
-    SECRET_NAMES.iter().any(|secret| name.ends_with(secret))
+    SECRET_NAMES.iter().any(|secret| ends_with(name, secret))
 }
 
-/// `scheme://user:password@host`.
-fn mask_password(word: &str) -> String {
-    let masked = word.split_once("://").and_then(|(scheme, rest)| {
-        let (userinfo, host) = rest.rsplit_once('@')?;
-        Some(format!("{scheme}://{}:{MASK}@{host}", userinfo.split_once(':')?.0))
-    });
-    masked.unwrap_or_else(|| word.to_owned())
+fn ends_with(name: &str, ending: &str) -> bool {
+    let name = name.trim_end_matches(['"', '\'', '\\']).as_bytes();
+    name.len()
+        .checked_sub(ending.len())
+        .is_some_and(|at| name[at..].eq_ignore_ascii_case(ending.as_bytes()))
 }
 
-/// `name=value` and `name:value`, alone or in a query string.
-fn mask_assignments(word: &str) -> String {
-    let mask = |piece: &str| {
-        let mut separators = piece.match_indices(['=', ':']).map(|(at, _)| at);
-        let at = separators.find(|at| is_secret(&piece[..*at]) && at + 1 < piece.len());
-        at.map_or_else(|| piece.to_owned(), |at| format!("{}{MASK}", &piece[..=at]))
+/// The password of `scheme://user:password@host`.
+fn url_password(word: &str) -> Option<Range<usize>> {
+    let (user, host) = (word.find("://")? + "://".len(), word.rfind('@')?);
+    Some(user + word.get(user..host)?.find(':')? + 1..host)
+}
+
+/// The length of the flag at the start of `word`, if curl takes `user:password` after it.
+fn curl_user_flag(word: &str) -> Option<usize> {
+    let long = |flag: &str| match word.strip_prefix(flag)? {
+        "" => Some(flag.len()),
+        rest => rest.starts_with('=').then_some(flag.len() + 1),
     };
-    word.split('&').map(mask).collect::<Vec<_>>().join("&")
+    // It may follow flags that take no value, as in `-fsSLu`.
+    let short = || {
+        let rest =
+            word.strip_prefix('-')?.trim_start_matches(['f', 's', 'S', 'L', 'k', 'v', 'i', 'N']);
+        rest.starts_with(['u', 'U']).then_some(word.len() - rest.len() + 1)
+    };
+    long("--user").or_else(|| long("--proxy-user")).or_else(short)
 }
 
 #[cfg(test)]
@@ -107,6 +234,43 @@ mod tests {
         for (args, masked) in cases {
             assert_eq!(redact(args), masked);
         }
+    }
+
+    #[test]
+    fn a_value_is_found_across_any_white_space_and_masked_whatever_it_holds() {
+        let cases: [(&[&str], &str); 10] = [
+            (&["sh", "-c", ": --token \\\n  abc; x"], "sh -c : --token \\\n  *** x"),
+            (&["sh", "-c", ": --token \t abc x"], "sh -c : --token \t *** x"),
+            (&["sh", "-c", ": --token a\\ b x"], "sh -c : --token *** x"),
+            (
+                &["sh", "-c", ": -H 'Authorization: token a b' x"],
+                "sh -c : -H 'Authorization: token ***' x",
+            ),
+            (&["sh", "-c", ": \"app --password a\" x"], "sh -c : \"app --password ***"),
+            (&["app", "--password=a&b", "x"], "app --password=*** x"),
+            (
+                &["app", "--password", "-a", "--secret", "basic", "x"],
+                "app --password *** --secret *** x",
+            ),
+            (
+                &["curl", "-ume:pw", "-sSu", "me:pw", "--user=me:pw"],
+                "curl -u*** -sSu *** --user=***",
+            ),
+            (&["app", "-d", "{\"token\": \"a b\"}", "x"], "app -d {\"token\": *** x"),
+            (&["app", "pg://me:a?key=b@db/?token=c&d"], "app pg://me:***@db/?token=***&d"),
+        ];
+        for (args, masked) in cases {
+            assert_eq!(redact(args), masked);
+        }
+    }
+
+    #[test]
+    fn the_longest_arguments_take_no_noticeable_time() {
+        let start = std::time::Instant::now();
+        for unit in [":", "{\"a\":1},", "?key=a&", "\"", "\":", "a ", "\\\n", "://@", "é'"] {
+            assert!(!redact([unit.repeat(128 * 1024 / unit.len())]).is_empty());
+        }
+        assert!(start.elapsed().as_secs() < 10, "masking is no longer linear");
     }
 
     #[test]

@@ -34,7 +34,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use bytes::Bytes;
 pub use child::capture::Captured;
-pub use child::command::Command;
+pub use child::command::{Command, KillMode};
 pub use child::stdio::{Output, Stdin};
 pub use driver::Driver;
 pub use error::Error;

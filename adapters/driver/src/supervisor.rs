@@ -1,6 +1,7 @@
 //! The handle through which peers are added to a loop.
 
 use std::future::poll_fn;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use unwedge_core::wire::DEFAULT_MAX_FRAME;
 use crate::engine::Loop;
 use crate::engine::decider::Decider;
 use crate::engine::inbox::Shared;
+use crate::handle::waiters::Ticket;
 use crate::health::Monitor;
 use crate::journal::Journal;
 use crate::journal::writer::Pen;
@@ -36,6 +38,14 @@ struct Inner<R> {
 impl<R> Drop for Inner<R> {
     fn drop(&mut self) {
         self.shared.post(|inbox| inbox.abandoned = true);
+    }
+}
+
+struct DrainWait(Arc<Shared>, Ticket);
+
+impl Drop for DrainWait {
+    fn drop(&mut self) {
+        let _waker = lock(&self.0.inbox).empty_waiters.cancel(&self.1);
     }
 }
 
@@ -99,12 +109,15 @@ impl<R> Supervisor<R> {
         self.0.monitor.iter().for_each(Monitor::drain);
         let shared = self.0.shared.clone();
         shared.post(|inbox| {
+            shared.drains.fetch_add(1, Ordering::SeqCst);
             inbox.draining = true;
             inbox.drain = Some(inbox.drain.map_or(within, |earlier| earlier.min(within)));
         });
+        let mut wait = DrainWait(shared, Ticket::default());
         poll_fn(move |cx| {
+            let DrainWait(shared, ticket) = &mut wait;
             let mut inbox = lock(&shared.inbox);
-            if inbox.peers() == 0 { Poll::Ready(()) } else { inbox.empty_waiters.wait(cx) }
+            if inbox.peers() == 0 { Poll::Ready(()) } else { inbox.empty_waiters.wait(ticket, cx) }
         })
     }
 
@@ -236,6 +249,7 @@ impl<R> Builder<R> {
             max_connections,
             max_frame,
             has_journal: journal.is_some(),
+            drains: Arc::default(),
             inbox: Mutex::default(),
         });
         let pen = journal.map(|journal| Pen::take(&journal, shared.os.now())).transpose()?;

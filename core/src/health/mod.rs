@@ -5,6 +5,7 @@
 //! used through `unwedge_driver::health` and `unwedge-probes`.
 
 mod liveness;
+mod notify_relay;
 mod readiness;
 mod rotation;
 
@@ -14,6 +15,7 @@ pub use readiness::ProbeVerdict;
 #[doc(hidden)]
 pub use {
     liveness::Phase,
+    notify_relay::NotifyRelay,
     readiness::{Answer, Attempt, Readiness, ReadinessCommand, RequestId, Role},
     rotation::Rotation,
 };

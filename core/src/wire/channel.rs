@@ -13,6 +13,8 @@ use super::{DEFAULT_MAX_FRAME, Frame, Hello, VERSION, WireError, body};
 const CHUNK: usize = 16 * 1024;
 /// Every end accepts this much, so that the protocol's own frames always fit.
 const LEAST_MAX_FRAME: u32 = CHUNK as u32;
+/// How much is kept of the reason for a refusal. It ends up in logs, where escapes multiply it.
+const LONGEST_REASON: usize = 1024;
 
 /// One end of a control channel, in either role.
 ///
@@ -160,6 +162,12 @@ impl Channel {
         self.decoder.buffered()
     }
 
+    /// As [`unread`](Self::unread), with what has arrived of a frame that is being skipped.
+    #[doc(hidden)]
+    pub fn unfinished(&self) -> usize {
+        self.decoder.buffered() + self.decoder.skipped()
+    }
+
     fn attend_to(&mut self, arrived: Arrived) -> Result<Frame, WireError> {
         let frame = self.decoder.take(arrived).ok_or(match self.decoder.greeted {
             true => WireError::Malformed(arrived.kind),
@@ -168,7 +176,10 @@ impl Channel {
         match &frame {
             Frame::Hello(hello) => self.greet(hello)?,
             Frame::Ping(number) => self.owe_pong(*number),
-            Frame::Refuse(why) => return Err(WireError::Refused(why.clone())),
+            Frame::Refuse(why) => {
+                let start = (0..=LONGEST_REASON).rev().find_map(|end| why.get(..end));
+                return Err(WireError::Refused(start.unwrap_or_default().into()));
+            }
             _ => {}
         }
         Ok(frame)

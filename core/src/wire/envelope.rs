@@ -85,6 +85,8 @@ pub(super) struct Decoder {
     taken: usize,
     /// What is still to come of a frame of an unknown kind.
     skipping: usize,
+    /// The length of that frame's body.
+    unknown: usize,
     pub greeted: bool,
 }
 
@@ -116,7 +118,7 @@ impl Decoder {
             let length = check(kind, length.into(), max_frame)? as usize;
             let arrived = self.buffered() - HEADER;
             if !body::is_known(kind) {
-                self.skipping = length.saturating_sub(arrived);
+                (self.unknown, self.skipping) = (length, length.saturating_sub(arrived));
                 self.taken += HEADER + length.min(arrived);
                 continue;
             }
@@ -149,6 +151,10 @@ impl Decoder {
     #[inline]
     pub fn buffered(&self) -> usize {
         self.buffer.bytes.len() - self.taken
+    }
+
+    pub fn skipped(&self) -> usize {
+        if self.skipping == 0 { 0 } else { self.unknown - self.skipping }
     }
 
     pub fn is_between_frames(&self) -> bool {

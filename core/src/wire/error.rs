@@ -29,7 +29,7 @@ pub enum WireError {
     /// The other end needs this capability, which we lack.
     #[error("the other end needs the capability {0:?}, which we lack")]
     Capability(String),
-    /// The other end refused us, for this reason.
+    /// The other end refused us, for this reason, of which the first KiB is kept.
     #[error("the other end refused us: {0:?}")]
     Refused(String),
     /// A frame is longer than its receiver accepts.

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal};
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use std::path::Path;
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{FileType, Stat, fstat};
+use rustix::fs::{FileType, Gid, Mode, OFlags, Stat, Uid, fchmod, fchown, fstat};
 use rustix::io::{FdFlags, fcntl_getfd};
 
 /// Rust's runtime puts /dev/null in place of a closed stdin, stdout or stderr, and the child would
@@ -57,7 +57,71 @@ fn is_open_on(standard: impl AsFd, file: &Stat) -> bool {
 }
 
 pub fn is_pipe(fd: impl AsFd) -> bool {
-    fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo)
+    kind(fd) == Some(FileType::Fifo)
+}
+
+pub fn kind(fd: impl AsFd) -> Option<FileType> {
+    fstat(fd).ok().map(|stat| FileType::from_raw_mode(stat.st_mode))
+}
+
+/// The reading and writing ends of a pipe that stands in for `original`.
+pub fn pipe_like(original: BorrowedFd<'_>) -> io::Result<(OwnedFd, OwnedFd)> {
+    let (reader, writer) = io::pipe()?;
+    copy_access(original, writer.as_fd());
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
+
+        if let Ok(size) = fcntl_getpipe_size(original)
+            && fcntl_getpipe_size(&writer).is_ok_and(|ours| ours < size)
+        {
+            let _ = fcntl_setpipe_size(&writer, size);
+        }
+    }
+    Ok((reader.into(), writer.into()))
+}
+
+/// Lets whoever may open `original` again, as through /dev/stdout, open `copy` again too.
+pub fn copy_access(original: BorrowedFd<'_>, copy: BorrowedFd<'_>) {
+    let (Ok(wanted), Ok(is)) = (fstat(original), fstat(copy)) else { return };
+    if wanted.st_mode & 0o666 != is.st_mode & 0o666 {
+        let _ = fchmod(copy, Mode::from_raw_mode(wanted.st_mode & 0o666 | 0o600));
+    }
+    // Apart, because only root may give a file away, and anyone may choose among their own groups.
+    if wanted.st_gid != is.st_gid {
+        let _ = fchown(copy, None, Some(Gid::from_raw(wanted.st_gid)));
+    }
+    if wanted.st_uid != is.st_uid {
+        let _ = fchown(copy, Some(Uid::from_raw(wanted.st_uid)), None);
+    }
+}
+
+/// Lets our reader see EOF.
+pub fn close_stdout() {
+    if let Ok(null) = File::options().write(true).open("/dev/null") {
+        let _ = rustix::stdio::dup2_stdout(null);
+    }
+}
+
+/// A path to the same file that still works after [`let_go`], if `path` leads through a descriptor
+/// that we inherited. Otherwise `path` itself.
+pub fn lasting_path(path: &Path) -> PathBuf {
+    let named = if path == Path::new("/dev/stdin") { Path::new("/dev/fd/0") } else { path };
+    let rest = ["/dev/fd", "/proc/self/fd"].iter().find_map(|fds| named.strip_prefix(fds).ok());
+    let reopened = rest.and_then(|rest| {
+        let mut parts = rest.components();
+        let number: RawFd = parts.next()?.as_os_str().to_str()?.parse().ok()?;
+        // Where it can be, it is held by name only, which keeps no pipe open and no lock taken.
+        #[cfg(target_os = "linux")]
+        let (fds, flags) = ("/proc/self/fd", OFlags::PATH | OFlags::CLOEXEC);
+        #[cfg(not(target_os = "linux"))]
+        let (fds, flags) = ("/dev/fd", OFlags::CLOEXEC);
+        let kept = rustix::fs::open(format!("{fds}/{number}"), flags, Mode::empty()).ok()?;
+        let mut path = PathBuf::from(format!("{fds}/{}", kept.into_raw_fd()));
+        path.extend(parts);
+        Some(path)
+    });
+    reopened.unwrap_or_else(|| path.to_owned())
 }
 
 /// Whether a short write to `fd` would return at once, now or within `patience`.
@@ -66,7 +130,7 @@ pub fn has_room(fd: impl AsFd, patience: Duration) -> bool {
     poll(&mut [PollFd::new(&fd, PollFlags::OUT)], timeout.as_ref()) != Ok(0)
 }
 
-/// Blocks until one of these pipes has lost its last reader, and says which.
+/// Blocks until one of these pipes or sockets has lost its other end, and says which.
 pub fn await_unread(pipes: &[BorrowedFd<'_>]) -> Option<usize> {
     let mut fds: Vec<_> = pipes.iter().map(|pipe| PollFd::new(pipe, PollFlags::empty())).collect();
     rustix::io::retry_on_intr(|| poll(&mut fds, None)).ok()?;

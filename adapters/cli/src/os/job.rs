@@ -5,6 +5,8 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
+use unwedge_driver::os::{Reaction, Stat, parse_stat, reaction};
+
 /// Whether `terminal` is our controlling terminal.
 pub fn controls_us(terminal: impl AsFd) -> bool {
     // SAFETY: The call takes no pointers.
@@ -36,4 +38,16 @@ pub fn shares_our_group(pid: u32) -> bool {
 pub fn leads_session() -> bool {
     // SAFETY: The calls take no pointers.
     unsafe { libc::getsid(0) == libc::getpid() }
+}
+
+/// Whether our job was started by a shell with job control, which tells a person when it stops.
+/// Such a shell must not be stopped by SIGTTOU itself. If that cannot be seen, it is assumed.
+pub fn has_shell() -> bool {
+    let mut lineage = std::iter::successors(stat(std::process::id()), |child| stat(child.parent));
+    let starter = lineage.find(|ancestor| !shares_our_group(ancestor.pid));
+    starter.is_none_or(|it| reaction(it.pid, libc::SIGTTOU) != Some(Reaction::Default))
+}
+
+pub fn stat(pid: u32) -> Option<Stat> {
+    parse_stat(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)
 }

@@ -9,16 +9,16 @@ use unwedge_driver::os::Dispositions;
 
 use super::job;
 
-const TAKEN: [i32; 9] = [
-    libc::SIGTERM,
+/// Those that a terminal sends to a whole process group.
+const TERMINAL: [i32; 8] = [
     libc::SIGINT,
-    libc::SIGHUP,
     libc::SIGQUIT,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGCHLD,
-    libc::SIGWINCH,
+    libc::SIGHUP,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
     libc::SIGCONT,
+    libc::SIGWINCH,
 ];
 
 /// Rust's runtime ignores SIGPIPE before `main`, so how it was inherited is read earlier still.
@@ -50,21 +50,31 @@ pub struct Signals {
 
 pub struct Received {
     pub signal: Signal,
-    /// Whether a terminal sent it, and so sent it to a whole process group.
-    pub from_terminal: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux names the sender"))]
+pub enum Origin {
+    /// A terminal, which sent it to a whole process group.
+    Terminal,
+    /// Our own write, timer or use of the CPU.
+    Ourselves,
+    Process(u32),
+    Unknown,
 }
 
 impl Signals {
-    /// Call this before any thread starts. With `job_control`, SIGTSTP is taken too.
-    pub fn block(job_control: bool) -> Self {
+    /// Takes every signal that can be caught. Call this before any thread starts.
+    ///
+    /// A fault of our own still ends us, because the kernel does not let that be blocked.
+    pub fn block() -> Self {
         let mut inherited = Dispositions::current();
         if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
             inherited = inherited.ignoring(Signal::PIPE);
         }
-        let taken = set_of(TAKEN.into_iter().chain(job_control.then_some(libc::SIGTSTP)));
+        let taken = set_of(every().map(Signal::number));
         mask(libc::SIG_BLOCK, &taken);
-        // A limit on the size of files is then an error for a write, and does not end us.
-        mask(libc::SIG_BLOCK, &set_of([libc::SIGXFSZ]));
         Self { taken, inherited }
     }
 
@@ -74,8 +84,7 @@ impl Signals {
         // SAFETY: `set` is writable.
         unsafe { libc::sigpending(&mut set) };
         // SAFETY: `set` is an initialised set.
-        let is_pending = |signal: &i32| unsafe { libc::sigismember(&set, *signal) == 1 };
-        TAKEN.into_iter().filter(is_pending).filter_map(Signal::from_number).collect()
+        every().filter(|signal| unsafe { libc::sigismember(&set, signal.number()) == 1 }).collect()
     }
 
     /// Takes `signal` if it has come again, and does nothing about it.
@@ -88,30 +97,57 @@ impl Signals {
 
     pub fn wait(&self) -> Received {
         loop {
-            let (number, from_terminal) = self.wait_once();
+            let (number, origin) = self.wait_once();
             if let Some(signal) = Signal::from_number(number) {
-                return Received { signal, from_terminal };
+                return Received { signal, origin };
             }
         }
     }
 
     #[cfg(target_os = "linux")]
-    fn wait_once(&self) -> (i32, bool) {
-        // SAFETY: All zeroes is a valid `siginfo_t`, and `taken` is an initialised set.
-        unsafe {
+    fn wait_once(&self) -> (i32, Origin) {
+        // SAFETY: All zeroes is a valid `siginfo_t`, and `taken` is an initialised set. The sender
+        // is only a number, and is used only under the codes that set it.
+        let (number, code, sender) = unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
-            (libc::sigwaitinfo(&self.taken, &mut info), info.si_code == libc::SI_KERNEL)
-        }
+            (libc::sigwaitinfo(&self.taken, &mut info), info.si_code, info.si_pid().unsigned_abs())
+        };
+        let measures_us = matches!(number, libc::SIGXCPU | libc::SIGVTALRM | libc::SIGPROF);
+        let origin = match code {
+            libc::SI_KERNEL if TERMINAL.contains(&number) => Origin::Terminal,
+            libc::SI_KERNEL if measures_us => Origin::Ourselves,
+            libc::SI_TIMER => Origin::Ourselves,
+            libc::SI_USER | libc::SI_QUEUE if sender == std::process::id() => Origin::Ourselves,
+            libc::SI_USER | libc::SI_QUEUE => Origin::Process(sender),
+            _ => Origin::Unknown,
+        };
+        (number, origin)
     }
 
-    /// Here the sender cannot be known, so a keyboard's signals are taken to be a keyboard's.
+    /// Here the sender cannot be known, so a terminal's signals are taken to be a terminal's.
     #[cfg(not(target_os = "linux"))]
-    fn wait_once(&self) -> (i32, bool) {
+    fn wait_once(&self) -> (i32, Origin) {
         let mut number = 0;
         // SAFETY: `taken` is an initialised set, and `number` is writable.
         unsafe { libc::sigwait(&self.taken, &mut number) };
-        (number, matches!(number, libc::SIGINT | libc::SIGQUIT))
+        let origin = match number {
+            libc::SIGPIPE | libc::SIGXFSZ | libc::SIGXCPU => Origin::Ourselves,
+            _ if number != libc::SIGHUP && TERMINAL.contains(&number) => Origin::Terminal,
+            _ => Origin::Unknown,
+        };
+        (number, origin)
     }
+}
+
+/// Whether [`Signals::wait`] can return it. The C library keeps a few signals for itself.
+pub fn can_be_taken(signal: Signal) -> bool {
+    // SAFETY: The set is initialised.
+    let settable = unsafe { libc::sigismember(&set_of([signal.number()]), signal.number()) == 1 };
+    settable && signal != Signal::KILL && signal != Signal::STOP
+}
+
+fn every() -> impl Iterator<Item = Signal> {
+    (1..).map_while(Signal::from_number)
 }
 
 /// Whether what a terminal sent to us also reached `child`.

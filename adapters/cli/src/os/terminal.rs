@@ -138,6 +138,7 @@ impl Screen {
         unlockpt(&master)?;
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+        descriptors::copy_access(ours, slave.as_fd());
         let mut modes = termios::tcgetattr(ours)?;
         let translates = modes.output_modes & OutputModes::OPOST;
         modes.output_modes -= OutputModes::OPOST;

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use regex_lite::Regex;
-use unwedge_driver::{Command, Limit, Policy, Signal, Stdin};
+use unwedge_driver::{Command, KillMode, Limit, Policy, Signal, Stdin};
 
 use super::health::HealthArgs;
 use super::stream::StreamArgs;
 use crate::limits::{self, LimitArgs, Limits};
+use crate::os::{descriptors, signals};
 use crate::status::Failure;
 
 pub const EXAMPLES: &str = "\
@@ -65,6 +66,15 @@ pub struct RunArgs {
     /// The signal that asks it to end, before SIGKILL
     #[arg(long, value_name = "SIGNAL", default_value = "TERM", help_heading = "Removal")]
     pub signal: Signal,
+    /// Who gets that signal first: the whole tree, or under `mixed` the command alone
+    #[arg(long, value_name = "MODE", default_value = "tree", help_heading = "Removal")]
+    kill_mode: KillModeName,
+    /// Stop it when we receive this signal, as we do on SIGTERM; may be repeated
+    #[arg(long, value_name = "SIGNAL", value_parser = stop_signal, help_heading = "Removal")]
+    pub stop_signal: Vec<Signal>,
+    /// Stop it when the process that started us exits
+    #[arg(long, help_heading = "Removal")]
+    pub die_with_parent: bool,
     /// When it is stuck, first send it this signal, such as QUIT for a thread dump
     #[arg(long, value_name = "SIGNAL", help_heading = "Removal")]
     pub dump_signal: Option<Signal>,
@@ -100,6 +110,22 @@ enum Leftovers {
     Keep,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum KillModeName {
+    Tree,
+    Mixed,
+}
+
+fn stop_signal(text: &str) -> Result<Signal, String> {
+    match text.parse::<Signal>().map_err(|error| error.to_string())? {
+        signal if signal.number() == libc::SIGCHLD => {
+            Err("it only tells of our own children".into())
+        }
+        signal if !signals::can_be_taken(signal) => Err("it cannot be caught".into()),
+        signal => Ok(signal),
+    }
+}
+
 impl RunArgs {
     pub fn limits(&self) -> Result<Limits, Failure> {
         let mut limits = self.limits.read()?;
@@ -127,6 +153,11 @@ impl RunArgs {
         self.notify || limits.value(Limit::Watchdog).is_some()
     }
 
+    /// Whether a flag has to see each byte of the output as it is written.
+    pub fn reads_output(&self) -> bool {
+        self.stream.dialect.is_some() || !self.ignore_output.is_empty()
+    }
+
     /// The child, with its output and its hook still to be set.
     pub fn child(&self, limits: &Limits, policy: &Policy) -> Command {
         let mut child = without_our_variables(Command::new(&self.command[0]))
@@ -135,9 +166,14 @@ impl RunArgs {
             .stdin(Stdin::inherit())
             .control(self.control)
             .notify(self.notifies(limits))
+            .stand_in()
+            .kill_mode(match self.kill_mode {
+                KillModeName::Tree => KillMode::Tree,
+                KillModeName::Mixed => KillMode::Mixed,
+            })
             .terminate_signal(self.signal);
         if let Some(path) = &self.progress_file {
-            child = child.progress_file(path);
+            child = child.progress_file(descriptors::lasting_path(path));
         }
         if let Some(signal) = self.dump_signal {
             child = child.dump_signal(signal);

@@ -1,69 +1,100 @@
 //! The child's output and, where there is one, the person at the terminal.
 
 use std::io;
-use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rustix::fs::FileType;
+use rustix::stdio::{stderr, stdout};
+use unwedge_driver::os::spawn_thread;
 use unwedge_driver::{Command, Exit, Limit, Outcome, Output, Peer, PeerKind, Policy, Signal, Step};
 
+use super::RunArgs;
+use crate::os::descriptors;
 use crate::os::terminal::{Screen, Terminal};
-use crate::os::{descriptors, signals};
 
-/// How long after Ctrl-Z a SIGSTOP is taken for the child's answer to it.
-const ANSWER_TO_STOP: Duration = Duration::from_secs(2);
-/// Time for what the child wrote as it stopped to reach the screen before the shell's prompt.
-const SETTLE: Duration = Duration::from_millis(30);
+const READERS_THREAD: &str = "unwedge-readers";
+const TERMINAL_THREAD: &str = "unwedge-terminal";
 
 #[derive(Debug)]
 pub struct Console {
     terminal: Option<Terminal>,
     screens: Vec<Screen>,
-    stop_requested: Mutex<Option<Instant>>,
+    /// Whether either of our streams is a pipe, whose reader may go.
+    piped: bool,
+    /// Hangs up when we close our stdout.
+    stdout_closed: Option<UnixStream>,
 }
 
 impl Console {
     pub fn open() -> Self {
-        Self { terminal: Terminal::open(), screens: Vec::new(), stop_requested: Mutex::new(None) }
+        let piped = [stdout(), stderr()].into_iter().any(descriptors::is_pipe);
+        Self { terminal: Terminal::open(), screens: Vec::new(), piped, stdout_closed: None }
     }
 
-    /// Whether Ctrl-Z stops us only once it has stopped the child, which takes a keeper to see.
-    pub fn follows_stops(&self) -> bool {
-        self.terminal.is_some() && cfg!(target_os = "linux")
+    pub fn has_terminal(&self) -> bool {
+        self.terminal.is_some()
     }
 
     /// Routes the child's output to ours. Streams that are one file share one pipe, unless stdout
-    /// is `judged` as a model's stream.
-    pub fn connect(&mut self, mut child: Command, judged: bool) -> Command {
+    /// is judged as a model's stream.
+    pub fn connect(&mut self, mut child: Command, args: &RunArgs) -> io::Result<Command> {
+        let launch = child.launch_mut();
         // At a terminal it must be in our group for the keyboard to reach it. Elsewhere a group of
         // its own keeps a signal to our group from reaching it twice.
-        child.launch_mut().share_group = self.terminal.is_some();
-        let unread = judged && descriptors::was_closed(io::stdout());
-        let stdout = if unread { Output::discard() } else { self.output(io::stdout()) };
-        let merged = !judged && descriptors::outputs_are_one_file();
-        let stderr = if merged { Output::with_stdout() } else { self.output(io::stderr()) };
-        child.stdout(stdout).stderr(stderr)
+        launch.share_group = self.has_terminal();
+        launch.threads.extend(self.piped.then_some(READERS_THREAD));
+        launch.threads.extend(self.has_terminal().then_some(TERMINAL_THREAD));
+
+        let (judged, one_file) =
+            (args.stream.dialect.is_some(), descriptors::outputs_are_one_file());
+        let is_given =
+            |ours| !args.reads_output() && descriptors::kind(ours) == Some(FileType::RegularFile);
+        let mut out = match stdout() {
+            ours if judged && descriptors::was_closed(ours) => Output::discard(),
+            ours if is_given(ours) => Output::inherit_file(),
+            ours => self.relay(ours)?,
+        };
+        let err = match stderr() {
+            ours if is_given(ours) && one_file => Output::inherit(),
+            ours if is_given(ours) => Output::inherit_file(),
+            _ if one_file && !judged => Output::with_stdout(),
+            ours => self.relay(ours)?,
+        };
+        // Our stderr stays open whatever the child does, because we may yet have to speak.
+        if !one_file
+            && matches!(descriptors::kind(stdout()), Some(FileType::Fifo | FileType::Socket))
+        {
+            let (closed, closer) = UnixStream::pair()?;
+            self.stdout_closed = Some(closed);
+            out = out.on_close(move || {
+                descriptors::close_stdout();
+                drop(closer);
+            });
+        }
+        Ok(child.stdout(out).stderr(err))
     }
 
-    fn output(&mut self, ours: impl AsFd) -> Output {
-        if descriptors::was_closed(&ours) {
-            return Output::inherit();
+    fn relay(&mut self, ours: BorrowedFd<'_>) -> io::Result<Output> {
+        if descriptors::was_closed(ours) {
+            return Ok(Output::inherit());
         }
         // With no pseudo-terminal to be had, a pipe still carries every byte.
-        let Ok(Some((screen, output))) = Screen::open(ours.as_fd()) else {
-            return Output::forward();
-        };
-        self.screens.push(screen);
-        output
+        if let Ok(Some((screen, output))) = Screen::open(ours) {
+            self.screens.push(screen);
+            return Ok(output);
+        }
+        let (reader, writer) = descriptors::pipe_like(ours)?;
+        Ok(Output::forward().through(reader, writer))
     }
 
     /// Starts the threads that watch our readers, and that keep a prompt from counting as silence.
     pub fn attend(self: &Arc<Self>, peer: Peer, policy: &Policy) -> io::Result<()> {
-        if descriptors::is_pipe(io::stdout()) || descriptors::is_pipe(io::stderr()) {
-            let peer = peer.clone();
-            let watch = move || watch_readers(&peer);
-            thread::Builder::new().name("unwedge-readers".into()).spawn(watch)?;
+        if self.piped {
+            let (console, peer) = (self.clone(), peer.clone());
+            spawn_thread(READERS_THREAD, move || console.watch_readers(&peer))?;
         }
         if self.terminal.is_none() {
             return Ok(());
@@ -72,8 +103,22 @@ impl Console {
             policy.limit(Limit::PongTimeout, PeerKind::command()).unwrap_or_default();
         let period = (pong_timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
         let console = self.clone();
-        let watch = move || console.watch_for_prompts(&peer, period);
-        thread::Builder::new().name("unwedge-terminal".into()).spawn(watch).map(drop)
+        spawn_thread(TERMINAL_THREAD, move || console.watch_for_prompts(&peer, period)).map(drop)
+    }
+
+    /// Closes the child's pipe as soon as ours has no reader. Otherwise its next write would
+    /// succeed, and one that writes no more after that would never learn.
+    fn watch_readers(&self, peer: &Peer) {
+        let streams = [(stdout(), Peer::close_stdout as fn(&Peer)), (stderr(), Peer::close_stderr)];
+        let pipes = streams.into_iter().filter(|(fd, _)| descriptors::is_pipe(fd));
+        // A wait holds its descriptors open, so it must begin again once stdout has been closed.
+        let restart = self.stdout_closed.as_ref().map(|it| (it.as_fd(), (|_| ()) as fn(&Peer)));
+        let (mut fds, mut actions): (Vec<_>, Vec<_>) = restart.into_iter().chain(pipes).unzip();
+        while !fds.is_empty() {
+            let Some(ended) = descriptors::await_unread(&fds) else { return };
+            fds.remove(ended);
+            actions.remove(ended)(peer);
+        }
     }
 
     fn watch_for_prompts(&self, peer: &Peer, period: Duration) {
@@ -103,35 +148,8 @@ impl Console {
         }
     }
 
-    pub fn expect_stop(&self) {
-        if let Ok(mut requested) = self.stop_requested.lock() {
-            *requested = Some(Instant::now());
-        }
-    }
-
-    /// Continues what Ctrl-Z has stopped, if the child itself was not. No shell sees such a stop,
-    /// and a stopped process cannot be interrupted.
-    pub fn call_off_stop(&self, peer: &Peer) {
-        if self.take_stop_request().is_some() {
-            peer.signal_tree(Signal::CONT);
-        }
-    }
-
-    fn take_stop_request(&self) -> Option<Instant> {
-        self.stop_requested.lock().ok()?.take()
-    }
-
-    /// Stops when job control has stopped the child, so that the shell sees its job stop. A child
-    /// that is merely frozen is left for the supervisor to judge.
-    pub fn follow_stop(&self, signal: Signal, peer: &Peer) {
-        let answers = self.take_stop_request().is_some_and(|at| at.elapsed() < ANSWER_TO_STOP);
-        if self.follows_stops() && (signal == Signal::TSTP || (signal == Signal::STOP && answers)) {
-            thread::sleep(SETTLE);
-            self.screens.iter().for_each(Screen::copy_modes);
-            signals::suspend(Signal::TSTP);
-            // `fg` has done this too, but a SIGCONT to us alone has not.
-            peer.signal(Signal::CONT);
-        }
+    pub fn copy_modes(&self) {
+        self.screens.iter().for_each(Screen::copy_modes);
     }
 
     /// Whether the child has the terminal in a state in which our words would be lost or garbled.
@@ -140,28 +158,12 @@ impl Console {
     }
 
     pub fn finish(&self, outcome: &Outcome) {
-        self.screens.iter().for_each(Screen::copy_modes);
+        self.copy_modes();
         let killed = matches!(outcome.exit(), None | Some(Exit::Signal(_)));
         let removed = outcome.cause() != unwedge_driver::Cause::Exited || killed;
         if removed && outcome.last_step().is_some_and(|step| step != Step::Cancel) {
             self.screens.iter().for_each(Screen::restore);
             self.terminal.iter().for_each(Terminal::restore);
         }
-    }
-}
-
-/// Closes the child's pipe as soon as ours has no reader. Otherwise its next write would succeed,
-/// and one that writes no more after that would never learn.
-fn watch_readers(peer: &Peer) {
-    let streams = [
-        (rustix::stdio::stdout(), Peer::close_stdout as fn(&Peer)),
-        (rustix::stdio::stderr(), Peer::close_stderr),
-    ];
-    let (mut pipes, mut closers): (Vec<_>, Vec<_>) =
-        streams.into_iter().filter(|(fd, _)| descriptors::is_pipe(fd)).unzip();
-    while !pipes.is_empty() {
-        let Some(unread) = descriptors::await_unread(&pipes) else { return };
-        pipes.remove(unread);
-        closers.remove(unread)(peer);
     }
 }

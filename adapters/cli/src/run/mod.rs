@@ -1,24 +1,28 @@
 //! `unwedge run`: one child, from its start to our exit status.
 //!
 //! The loop has a thread of its own, so that nothing here can delay a verdict. Another thread
-//! takes signals. The main thread turns events into words and records.
+//! takes signals. The main thread turns events into words and records, which further threads write.
 
 mod args;
 mod console;
 mod files;
 mod forward;
 mod health;
+mod job_control;
 mod narrator;
 mod records;
 mod stream;
 mod voice;
+mod writer;
 
 use std::io::ErrorKind;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use unwedge_driver::blocking::{Supervisor, block_on};
 use unwedge_driver::journal::Journal;
+use unwedge_driver::os::spawn_thread;
 use unwedge_driver::{Builder, Command, Error, Event, Keeper, Outcome, Peer};
 
 pub use args::{EXAMPLES, RunArgs};
@@ -27,16 +31,33 @@ pub use voice::escape;
 
 use crate::journal;
 use crate::os::descriptors;
+use crate::os::parent::Parent;
 use crate::os::signals::Signals;
 use crate::redact::redact;
 use crate::status::{Failure, Status};
 use console::Console;
+use forward::Forwarder;
 use health::{Health, Steward};
+use job_control::JobControl;
 use narrator::Narrator;
 use records::Records;
 use stream::Stream;
 
+const LOOP_THREAD: &str = "unwedge-loop";
+/// How long, at the end, a reader of our records or our stderr may take nothing.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// The same, once a reader is known to have stalled.
+const LITTLE_PATIENCE: Duration = Duration::from_millis(200);
+
 pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
+    let mut patience = PATIENCE;
+    let result = supervise(args, keeper, &mut patience);
+    voice::finish(patience);
+    result
+}
+
+fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<Status, Failure> {
+    let parent = args.die_with_parent.then(Parent::current);
     let limits = args.limits()?;
     let policy = args.policy(&limits)?;
     let mut stream = Stream::new(&args.stream)?;
@@ -50,14 +71,22 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let mut records = Records::open(&args)?;
     let mut narrator = Narrator::new(&args, &policy, args.notifies(&limits));
     narrator.warn(journal::check_tail(journal.as_ref()));
+    if let Some(None) = parent {
+        narrator.say("--die-with-parent cannot see a parent outside our PID namespace".into());
+    }
     let mut console = Console::open();
     // Before any thread starts, so that every thread has them blocked.
-    let signals = Signals::block(console.follows_stops());
+    let signals = Signals::block();
     let health = Health::start(&args, &policy)?;
 
-    let judged = args.stream.dialect.is_some();
-    let mut child = console.connect(args.child(&limits, &policy).keeper(keeper), judged);
-    child.launch_mut().dispositions = Some(signals.inherited);
+    let mut child =
+        console.connect(args.child(&limits, &policy).keeper(keeper), &args).map_err(unable)?;
+    let launch = child.launch_mut();
+    launch.dispositions = Some(signals.inherited);
+    launch.threads.extend([LOOP_THREAD, forward::SIGNALS_THREAD]);
+    launch
+        .threads
+        .extend(records.thread().into_iter().chain(parent.map(|_| forward::PARENT_THREAD)));
     if let Some(mut hook) = args.hook() {
         hook.launch_mut().dispositions = Some(signals.inherited);
         child = child.on_stuck(hook);
@@ -65,10 +94,19 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let console = Arc::new(console);
     let (peer, the_loop) =
         start(child, &health.steward, journal.as_ref()).inspect_err(|failure| {
-            narrator.warn(records.spawn_failed(failure));
+            narrator.warn(records.spawn_failed(failure, PATIENCE));
         })?;
     descriptors::let_go();
-    let attending = forward::start(signals, peer.clone(), console.clone(), health.steward.clone())
+    let job_control = Arc::new(JobControl::new(&policy));
+    let forwarder = Forwarder {
+        peer: peer.clone(),
+        console: console.clone(),
+        job_control: job_control.clone(),
+        steward: health.steward.clone(),
+        stop_signals: args.stop_signal.clone(),
+    };
+    let attending = forwarder
+        .start(signals, parent.flatten())
         .and_then(|()| console.attend(peer.clone(), &policy));
     if let Err(error) = attending {
         peer.kill();
@@ -76,15 +114,26 @@ pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
         return Err(Failure::ours(format!("cannot start a thread: {error}")));
     }
 
-    let outcome =
-        follow(&peer, &console, &health.steward, &mut narrator, &mut records, &mut stream);
+    let outcome = follow(
+        &peer,
+        &console,
+        &job_control,
+        &health.steward,
+        &mut narrator,
+        &mut records,
+        &mut stream,
+    );
     console.finish(&outcome);
     let status = Status::of(&outcome, args.signal);
     narrator.outcome(&outcome);
     stream.finish(&outcome, &mut records.extra).into_iter().for_each(|line| narrator.say(line));
-    narrator.warn(records.report(peer.pid(), &outcome, status));
+    if outcome.output_lost() {
+        *patience = LITTLE_PATIENCE;
+    }
+    narrator.warn(records.finish_events(*patience).inspect_err(|_| *patience = LITTLE_PATIENCE));
+    let reported = records.report(peer.pid(), &outcome, status, *patience);
+    narrator.warn(reported.inspect_err(|_| *patience = LITTLE_PATIENCE));
     narrator.warn(journal::finish(journal, the_loop));
-    narrator.finish(&outcome);
     Ok(status)
 }
 
@@ -94,14 +143,17 @@ fn start(
     steward: &Steward,
     journal: Option<&Journal>,
 ) -> Result<(Peer, JoinHandle<()>), Failure> {
-    let unable = |error| Failure::ours(format!("cannot supervise: {error}"));
     // Without this the tree would only outlive a killed keeper, so a refusal is no reason to stop.
     let _ = unwedge_driver::os::become_subreaper();
     let builder = steward.monitor.iter().fold(Supervisor::builder(), Builder::monitor);
     let builder = journal.into_iter().fold(builder, Builder::journal);
     let (supervisor, runner) = builder.build_with_runner().map_err(unable)?;
     let peer = supervisor.spawn(child).map_err(unstarted)?;
-    Ok((peer, thread::Builder::new().name("unwedge-loop".into()).spawn(runner).map_err(unable)?))
+    Ok((peer, spawn_thread(LOOP_THREAD, runner).map_err(unable)?))
+}
+
+fn unable(error: std::io::Error) -> Failure {
+    Failure::ours(format!("cannot supervise: {error}"))
 }
 
 fn unstarted(error: Error) -> Failure {
@@ -120,6 +172,7 @@ fn unstarted(error: Error) -> Failure {
 fn follow(
     peer: &Peer,
     console: &Console,
+    job_control: &JobControl,
     steward: &Steward,
     narrator: &mut Narrator,
     records: &mut Records,
@@ -128,9 +181,12 @@ fn follow(
     let mut events = peer.events();
     while let Some(event) = block_on(events.next()) {
         steward.event(&event);
-        if let Event::Suspended(signal) = event {
-            console.follow_stop(signal, peer);
+        match event {
+            Event::Suspended(signal) => job_control.follow_stop(signal, peer, console),
+            Event::Step { .. } => job_control.removing(),
+            _ => {}
         }
+        narrator.stop = steward.first_stop();
         stream.event(&event);
         narrator.warn(records.event(peer.pid(), &event));
         // Words on a full-screen program's display would vanish with it.

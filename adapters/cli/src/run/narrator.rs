@@ -1,17 +1,17 @@
 //! What we say when we act: the fact, the evidence and the way out.
 
 use std::io::ErrorKind;
-use std::time::Duration;
 
 use unwedge_driver::{
     Cause, Event, Health, Limit, Outcome, PeerKind, Policy, Signal, Snapshot, Step, Verdict,
 };
 
 use super::RunArgs;
-use super::voice::{Voice, escape};
+use super::health::Stop;
+use super::voice::{Voice, escape, name};
 use crate::duration::show;
 use crate::limits::flag;
-use crate::redact::redact;
+use crate::redact::{command_of, redact};
 
 const LONGEST_LABEL: usize = 60;
 const MOST_PROCESSES: usize = 20;
@@ -37,6 +37,8 @@ pub struct Narrator {
     /// Whether it has sent `STOPPING=1`.
     stopping: bool,
     status: Option<String>,
+    /// Why we are stopping, if we have been asked to.
+    pub stop: Option<Stop>,
 }
 
 impl Narrator {
@@ -64,6 +66,7 @@ impl Narrator {
             idle: false,
             stopping: false,
             status: None,
+            stop: None,
         }
     }
 
@@ -89,7 +92,7 @@ impl Narrator {
             _ => {}
         }
         if !hold {
-            self.voice.flush(Duration::ZERO);
+            self.voice.flush();
         }
     }
 
@@ -105,6 +108,11 @@ impl Narrator {
             let pids: Vec<_> = outcome.survivors().iter().map(u32::to_string).collect();
             let pids = pids.join(", ");
             self.voice.say(format!("gave up on {label}; still running after SIGKILL: {pids}"));
+        } else if outcome.last_step() == Some(Step::GiveUp) {
+            self.voice.say(format!(
+                "gave up on {label}; some of its processes are still running, \
+                 and cannot be found in /proc"
+            ));
         }
         if let Some(error) = outcome.output_error().filter(|it| it.kind() != ErrorKind::BrokenPipe)
         {
@@ -114,12 +122,6 @@ impl Narrator {
             self.voice
                 .say(format!("dropped the last output of {label}, which nothing was reading"));
         }
-    }
-
-    pub fn finish(mut self, outcome: &Outcome) {
-        // A reader that has stalled must not keep us from exiting.
-        let patience = if outcome.output_lost() { Duration::ZERO } else { Duration::from_secs(5) };
-        self.voice.flush(patience);
     }
 
     fn verdict(&mut self, verdict: Verdict, snapshot: Option<Snapshot>) {
@@ -139,8 +141,7 @@ impl Narrator {
 
     fn step(&mut self, step: Step, cause: Option<Cause>, signalled: usize) {
         let sent = |signal: Signal| {
-            let named = signal.to_string().starts_with("SIG");
-            let signal = if named { signal.to_string() } else { format!("signal {signal}") };
+            let signal = name(signal);
             match signalled {
                 0 => format!("{signal} reached no process"),
                 1 => format!("sent {signal} to 1 process"),
@@ -175,7 +176,10 @@ impl Narrator {
                 "has ended its stream and has not exited".into()
             }
             Some(Cause::Completed) => "gave its result and has not exited".into(),
-            Some(Cause::Cancelled) => "is being stopped, because we received SIGTERM".into(),
+            Some(Cause::Cancelled) => match self.stop {
+                Some(stop) => format!("is being stopped, because {stop}"),
+                None => "is being stopped".into(),
+            },
             Some(Cause::Dead) => {
                 format!("closed its control channel and has not exited in {grace}")
             }
@@ -252,7 +256,7 @@ impl Narrator {
         for member in snapshot.tree().iter().take(MOST_PROCESSES) {
             let line = member.to_string();
             let facts = line.split_once(": ").map_or("", |(facts, _command)| facts);
-            self.voice.say(format!("  {facts}: {}", escape(&redact(member.args()))));
+            self.voice.say(format!("  {facts}: {}", escape(&command_of(member))));
         }
         if let more @ 1.. = snapshot.tree().len().saturating_sub(MOST_PROCESSES) {
             self.voice.say(format!("  and {more} more"));

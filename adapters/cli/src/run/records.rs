@@ -2,7 +2,7 @@
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,16 +10,18 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use unwedge_driver::{Event, Exit, Member, Outcome, Signal, Snapshot, Step, Verdict};
 
+use super::writer::{self, Open, Writer};
 use super::{RunArgs, files};
 use crate::os::descriptors;
-use crate::redact::redact;
+use crate::redact::command_of;
 use crate::status::{Failure, Status};
 
 const VERSION: u32 = 1;
+/// How much of a worker's result a report holds. Escapes can make it six times as long.
+const LONGEST_RESULT: usize = 1024 * 1024;
 
-#[derive(Debug)]
 pub struct Records {
-    events: Option<(PathBuf, File)>,
+    events: Option<(PathBuf, Writer)>,
     report: Option<(PathBuf, Target)>,
     terminate: Signal,
     dump: Option<Signal>,
@@ -27,12 +29,11 @@ pub struct Records {
     pub extra: serde_json::Map<String, Value>,
 }
 
-#[derive(Debug)]
 enum Target {
     /// A regular file, with its links resolved.
     Replace(PathBuf),
     /// A device, a pipe or one of our own descriptors, which must not be replaced.
-    Append(File),
+    Append(Writer),
 }
 
 impl Records {
@@ -54,9 +55,20 @@ impl Records {
         Ok(Self { events, report, terminate, dump, extra })
     }
 
+    /// The thread that is needed while the child runs, if one is.
+    pub fn thread(&self) -> Option<&'static str> {
+        self.events.as_ref().map(|_| writer::THREAD)
+    }
+
+    /// Waits until the events are written, for as long as their reader moves within `patience`.
+    pub fn finish_events(&mut self, patience: Duration) -> Result<(), String> {
+        let Some((path, writer)) = self.events.take() else { return Ok(()) };
+        writer.finish(patience).map_err(|error| unwritable("--events", &path, &error))
+    }
+
     /// Appends a verdict or a step. After a failure, which is returned once, it stops.
     pub fn event(&mut self, pid: Option<u32>, event: &Event) -> Result<(), String> {
-        let Some((path, file)) = &mut self.events else { return Ok(()) };
+        let Some((path, writer)) = &self.events else { return Ok(()) };
         let mut line = match event {
             Event::Verdict { verdict, snapshot, .. } => json!({
                 "event": "verdict",
@@ -80,10 +92,9 @@ impl Records {
         };
         stamp(&mut line, pid);
         // One write, so that the lines of runs that share the file do not interleave.
-        let written = file.write_all(format!("{line}\n").as_bytes());
-        written
+        writer
+            .send(format!("{line}\n").as_bytes())
             .map_err(|error| unwritable("--events", path, &error))
-            .inspect_err(|_| self.events = None)
     }
 
     pub fn report(
@@ -91,7 +102,9 @@ impl Records {
         pid: Option<u32>,
         outcome: &Outcome,
         status: Status,
+        patience: Duration,
     ) -> Result<(), String> {
+        let result = outcome.result().map(|result| &result[..result.len().min(LONGEST_RESULT)]);
         let verdict = outcome.verdict();
         let snapshot = outcome.snapshot().filter(|_| verdict.limit.is_some());
         let report = json!({
@@ -106,14 +119,16 @@ impl Records {
             "leftovers": outcome.leftovers(),
             "survivors": outcome.survivors(),
             "ending": outcome.ending().map(|ending| ending.as_str()),
-            "result": outcome.result().map(|result| String::from_utf8_lossy(result)),
+            "result": result.map(String::from_utf8_lossy),
+            "result_bytes": outcome.result().map(|result| result.len()),
+            "duration_ms": millis(outcome.duration()),
             "output_lost": outcome.output_lost() || outcome.output_error().is_some(),
             "error": outcome.wire_error().map(ToString::to_string),
         });
-        self.write_report(report, pid, status)
+        self.write_report(report, pid, status, patience)
     }
 
-    pub fn spawn_failed(&mut self, failure: &Failure) -> Result<(), String> {
+    pub fn spawn_failed(&mut self, failure: &Failure, patience: Duration) -> Result<(), String> {
         let mut report = json!({
             "cause": "spawn_failed",
             "leftovers": [],
@@ -122,10 +137,16 @@ impl Records {
             "error": failure.message,
         });
         let absent = ["health", "limit", "evidence", "exit_code", "signal", "last_step"];
-        for key in absent.into_iter().chain(["containment", "ending", "result"]) {
+        for key in absent.into_iter().chain([
+            "containment",
+            "ending",
+            "result",
+            "result_bytes",
+            "duration_ms",
+        ]) {
             report[key] = Value::Null;
         }
-        self.write_report(report, None, failure.status)
+        self.write_report(report, None, failure.status, patience)
     }
 
     fn write_report(
@@ -133,6 +154,7 @@ impl Records {
         mut report: Value,
         pid: Option<u32>,
         status: Status,
+        patience: Duration,
     ) -> Result<(), String> {
         let Some((path, target)) = &mut self.report else { return Ok(()) };
         stamp(&mut report, pid);
@@ -140,7 +162,7 @@ impl Records {
         for (key, value) in std::mem::take(&mut self.extra) {
             report[key] = value;
         }
-        let written = target.write(format!("{report}\n").as_bytes());
+        let written = target.write(format!("{report}\n").as_bytes(), patience);
         written.map_err(|error| unwritable("--report", path, &error))
     }
 }
@@ -161,9 +183,9 @@ impl Target {
         Ok(Self::Replace(path))
     }
 
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+    fn write(&mut self, bytes: &[u8], patience: Duration) -> io::Result<()> {
         match self {
-            Self::Append(file) => file.write_all(bytes),
+            Self::Append(writer) => writer.send(bytes).and_then(|()| writer.finish(patience)),
             Self::Replace(path) => {
                 let mut draft = draft(path)?;
                 draft.write_all(bytes)?;
@@ -182,9 +204,25 @@ fn draft(path: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(".unwedge-").permissions(mode).tempfile_in(folder)
 }
 
-fn append_to(path: &Path) -> io::Result<File> {
-    let open = || File::options().append(true).create(true).open(path);
-    descriptors::output_at(path).map_or_else(open, Ok)
+fn append_to(path: &Path) -> io::Result<Writer> {
+    let open = |path: &Path, flags| {
+        File::options().append(true).create(true).custom_flags(flags).open(path)
+    };
+    let open: Open =
+        match descriptors::output_at(path).map_or_else(|| open(path, libc::O_NONBLOCK), Ok) {
+            Ok(file) => Box::new(|| Ok(file)),
+            // A FIFO whose reader has not come yet, which the child must not wait for.
+            Err(error) if error.raw_os_error() == Some(libc::ENXIO) && is_fifo(path) => {
+                let path = path.to_owned();
+                Box::new(move || open(&path, 0))
+            }
+            Err(error) => return Err(error),
+        };
+    Ok(Writer::new(open, |file, bytes| unwedge_driver::os::write_all(file, bytes)))
+}
+
+fn is_fifo(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.file_type().is_fifo())
 }
 
 fn unwritable(flag: &str, path: &Path, error: &io::Error) -> String {
@@ -215,7 +253,7 @@ fn member(member: &Member) -> Value {
     json!({
         "pid": member.pid(),
         "parent": member.parent(),
-        "command": redact(member.args()),
+        "command": command_of(member),
         "state": member.state(),
         "wait_channel": member.wait_channel(),
         "cpu_ms": millis(member.cpu()),

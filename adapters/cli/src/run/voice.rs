@@ -1,48 +1,77 @@
 //! Our own words, on a stderr that may have stopped taking any.
 
-use std::collections::VecDeque;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use rustix::fs::FileType;
+use unwedge_driver::Signal;
+use unwedge_driver::os::{Extent, Standard, read_back, write_all};
+
+use super::writer::Writer;
 use crate::os::descriptors;
 
-/// A pipe with any room takes this much without blocking.
-const ATOMIC: usize = 512;
-/// Only a stalled stderr and a flapping observe-only run together reach this.
+/// Only a flapping observe-only run under a full-screen program reaches this.
 const MOST_UNSAID: usize = 64 * 1024;
+
+static STDERR: LazyLock<Writer> = LazyLock::new(|| {
+    let open = || Ok(io::stderr().as_fd().try_clone_to_owned()?.into());
+    Writer::new(Box::new(open), write_on_a_new_line)
+});
 
 #[derive(Debug, Default)]
 pub struct Voice {
-    unsaid: VecDeque<u8>,
+    unsaid: String,
 }
 
 impl Voice {
-    /// Queues a line.
+    /// Keeps a line for the next [`flush`](Self::flush).
     pub fn say(&mut self, line: impl std::fmt::Display) {
         if self.unsaid.len() < MOST_UNSAID {
-            self.unsaid.extend(format!("unwedge: {line}\n").bytes());
+            self.unsaid += &format!("unwedge: {line}\n");
         }
     }
 
-    /// Writes what is queued, for as long as stderr takes something within `patience`.
-    pub fn flush(&mut self, patience: Duration) {
-        while !self.unsaid.is_empty() && descriptors::has_room(io::stderr(), patience) {
-            let unsaid = self.unsaid.make_contiguous();
-            let piece = &unsaid[..unsaid.len().min(ATOMIC)];
-            let lines =
-                piece.iter().rposition(|byte| *byte == b'\n').map_or(piece, |end| &piece[..=end]);
-            let length = lines.len();
+    /// Has what was said written, without waiting for that.
+    pub fn flush(&mut self) {
+        if !self.unsaid.is_empty() {
             // If stderr is closed or broken, there is nobody to tell.
-            let _ = io::stderr().write_all(lines);
-            self.unsaid.drain(..length);
+            let _ = STDERR.send(std::mem::take(&mut self.unsaid).as_bytes());
         }
     }
 }
 
 impl Drop for Voice {
     fn drop(&mut self) {
-        self.flush(Duration::ZERO);
+        self.flush();
     }
+}
+
+/// Waits until our words are written, for as long as stderr takes something within `patience`.
+pub fn finish(patience: Duration) {
+    let _ = STDERR.finish(patience);
+}
+
+/// Ends the child's line first, if it has left one unfinished.
+fn write_on_a_new_line(stderr: &File, lines: &[u8]) -> io::Result<()> {
+    let shared = descriptors::outputs_are_one_file().then_some(Standard::Stdout);
+    // These hold the child's output back until we have written.
+    let mut relays: Vec<_> =
+        shared.into_iter().chain([Standard::Stderr]).map(Standard::mid_line).collect();
+    let last = (descriptors::kind(stderr) == Some(FileType::RegularFile))
+        .then(|| read_back(stderr.as_fd(), Extent::of(stderr.as_fd()).size, 1));
+    let relayed =
+        relays.iter_mut().map(|it| std::mem::take(&mut **it)).filter(|it| *it).count() > 0;
+    let mid_line = last.flatten().map_or(relayed, |last| last != b"\n");
+    write_all(stderr, &[if mid_line { &b"\n"[..] } else { b"" }, lines].concat())
+}
+
+/// `SIGTERM`, or `signal 37`.
+pub fn name(signal: Signal) -> String {
+    let name = signal.to_string();
+    if name.starts_with("SIG") { name } else { format!("signal {name}") }
 }
 
 /// A child's text, made safe for a terminal: no control character is left in it.

@@ -125,7 +125,7 @@ fn a_full_disk_ends_a_producer_and_spares_a_child_that_only_logs() {
 
 #[test]
 fn a_limit_on_the_size_of_files_is_an_error_and_not_our_death() {
-    let script = r#"ulimit -f 8; "$0" run -- head -c 100000 /dev/zero >out"#;
+    let script = r#"ulimit -f 8; "$0" run --ignore-output x -- head -c 100000 /dev/zero >out"#;
     let mut run = Run { command: detached("sh"), folder: tempfile::tempdir().unwrap() };
     run.command.current_dir(&run.folder);
     let ended = run.running(&["-c", script, UNWEDGE]).finish();

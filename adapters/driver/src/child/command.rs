@@ -24,12 +24,25 @@ pub struct Command {
     pub(crate) stderr: Option<Output>,
     pub(crate) control: bool,
     pub(crate) notify: bool,
+    pub(crate) stands_in: bool,
     /// Reads stdout as a response stream, which is then all that the child is judged by.
     pub(crate) stream_filter: Option<Box<dyn Filter>>,
     pub(crate) ignore: Option<LinePredicate>,
     pub(crate) progress_file: Option<PathBuf>,
     pub(crate) dump_signal: Option<Signal>,
     pub(crate) hook: Option<Box<Launch>>,
+}
+
+/// Which processes get the terminate signal first. SIGKILL always goes to the whole tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum KillMode {
+    /// Every process of the tree, at once.
+    #[default]
+    Tree,
+    /// The child alone, and the rest once the child has exited. This suits a server that winds
+    /// down its own workers, such as Celery or gunicorn. The grace covers both.
+    Mixed,
 }
 
 impl Command {
@@ -43,6 +56,7 @@ impl Command {
             stderr: None,
             control: false,
             notify: false,
+            stands_in: false,
             stream_filter: None,
             ignore: None,
             progress_file: None,
@@ -157,7 +171,14 @@ impl Command {
         self
     }
 
-    /// When it is stuck, first sends its tree this signal, such as SIGQUIT for a thread dump.
+    /// Sets which processes get that signal first. The default is [`KillMode::Tree`].
+    pub fn kill_mode(mut self, mode: KillMode) -> Self {
+        self.launch.child_first = mode == KillMode::Mixed;
+        self
+    }
+
+    /// When it is stuck, first sends this signal, such as SIGQUIT for a thread dump, to the
+    /// processes of its tree that handle it. If none does, it goes to all of them.
     ///
     /// The ladder goes on after the policy's dump wait, which is then 2 s by default.
     pub fn dump_signal(self, signal: Signal) -> Self {
@@ -179,6 +200,13 @@ impl Command {
     pub fn keeper(mut self, keeper: Keeper) -> Self {
         self.launch.keeper = Some(keeper);
         self
+    }
+
+    /// For a process that only wraps this child. The child takes our place before a service manager,
+    /// and its messages and progress notes are dropped, so that they never wait for the caller.
+    #[doc(hidden)]
+    pub fn stand_in(self) -> Self {
+        Self { stands_in: true, ..self }
     }
 
     /// The terms of the launch that only the command line and the tests set.

@@ -19,6 +19,8 @@ pub(crate) struct Feed {
     queue: VecDeque<Bytes>,
     queued: usize,
     finishing: bool,
+    /// How many of the bytes that were accepted will never be written.
+    pub lost: u64,
     writers: Wakers,
 }
 
@@ -30,6 +32,7 @@ impl Feed {
             queued: all.as_ref().map_or(0, Bytes::len),
             finishing: all.is_some(),
             queue: all.into_iter().filter(|all| !all.is_empty()).collect(),
+            lost: 0,
             writers: Wakers::default(),
         }
     }
@@ -46,7 +49,12 @@ impl Feed {
             self.queue.push_back(bytes.clone());
             self.write();
         }
-        Poll::Ready(if self.pipe.is_some() { Ok(()) } else { Err(Error::Closed) })
+        if self.pipe.is_none() {
+            // The caller hears of these bytes here.
+            self.lost = self.lost.saturating_sub(bytes.len() as u64);
+            return Poll::Ready(Err(Error::Closed));
+        }
+        Poll::Ready(Ok(()))
     }
 
     /// Closes the pipe once what is queued has been written.
@@ -80,6 +88,7 @@ impl Feed {
 
     /// Closes the pipe now.
     pub fn close(&mut self) {
+        self.lost += self.queued as u64;
         (self.pipe, self.queue, self.queued, self.finishing) = (None, VecDeque::new(), 0, true);
         std::mem::take(&mut self.writers).wake();
     }

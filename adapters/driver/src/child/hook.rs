@@ -2,25 +2,31 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::sync::{Arc, Mutex};
 
 use unwedge_core::{Time, Verdict};
 
+use super::running::Tree;
 use crate::engine::inbox::Seat;
 use crate::engine::source::Source;
-use crate::os::{Launch, Process, Spec, Wiring};
-use crate::{Error, Signal, Snapshot};
+use crate::os::{Bell, Launch, Spawned, Spec, Wiring};
+use crate::{Error, Signal, Snapshot, lock};
+
+type Started = Arc<Mutex<Option<Result<Tree, Error>>>>;
 
 /// Dropping it kills whatever of it still runs.
 pub(crate) struct Hook {
     launch: Option<Launch>,
-    process: Option<Box<dyn Process>>,
+    /// While it is being started, on another thread: where its tree will be put, and its bell.
+    starting: Option<(Started, Bell)>,
+    tree: Option<Tree>,
     pub recheck: Option<Time>,
     now: Time,
 }
 
 impl Hook {
     pub fn new(launch: Launch) -> Self {
-        Self { launch: Some(launch), process: None, recheck: None, now: Time::ZERO }
+        Self { launch: Some(launch), starting: None, tree: None, recheck: None, now: Time::ZERO }
     }
 
     /// Puts the facts in its environment. They never go into its arguments, where a shell would
@@ -47,25 +53,41 @@ impl Hook {
         let Some(launch) = self.launch.take() else { return Ok(()) };
         // Its output goes to our stderr, so that it never mixes with the child's stdout.
         let stdio = [Wiring::Null, Wiring::OurStderr, Wiring::Inherit];
-        let spawned =
-            seat.shared.os.spawn(Spec { launch, stdio, control: false, notify: false })?;
-        (self.now, self.recheck) = (now, Some(now));
-        Ok(self.process.insert(spawned.process).attach(&seat.bell(Source::Helper))?)
+        let (started, bell) = self.starting.insert((Started::default(), seat.bell(Source::Helper)));
+        // If we have let go by then, the tree is dropped with this copy, which kills it.
+        let (started, waker) = (started.clone(), bell.waker().clone());
+        let done = move |spawned: Result<Spawned, Error>| {
+            *lock(&started) = Some(spawned.map(|spawned| Tree::new(spawned.process)));
+            drop(started);
+            waker.wake();
+        };
+        self.now = now;
+        let spec = Spec { launch, stdio, control: false, notify: false };
+        Ok(seat.shared.os.spawn_later(spec, Box::new(done))?)
     }
 
-    pub fn has_finished(&mut self, now: Time) -> bool {
-        let Some(process) = &mut self.process else { return false };
-        let census = process.census(now);
+    /// An error says why it could not be started.
+    pub fn has_finished(&mut self, now: Time) -> Result<bool, Error> {
+        self.take_started()?;
+        let Some(tree) = &mut self.tree else { return Ok(false) };
+        let census = tree.process().census(now);
         (self.now, self.recheck) = (now, census.recheck);
-        census.exit.is_some()
+        Ok(census.exit.is_some())
+    }
+
+    fn take_started(&mut self) -> Result<(), Error> {
+        let Some((started, bell)) = &self.starting else { return Ok(()) };
+        let Some(tree) = lock(started).take() else { return Ok(()) };
+        Ok(self.tree.insert(tree?).process().attach(bell)?)
     }
 }
 
 impl Drop for Hook {
     fn drop(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            process.signal_tree(self.now, Signal::KILL.number(), false);
-            process.release();
+        let _ = self.take_started();
+        if let Some(mut tree) = self.tree.take() {
+            tree.process().signal_tree(self.now, Signal::KILL.number(), false);
+            tree.release();
         }
     }
 }

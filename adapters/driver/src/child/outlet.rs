@@ -4,10 +4,10 @@
 //! destination does the writing, and the loop reads a child only while that thread keeps up.
 //! A flood to a pipe goes the same way in the same order, but most of it through a [`Conduit`].
 
-use std::io::{self, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
 use crate::os::{self, Conduit, Pipe};
@@ -23,34 +23,45 @@ const MOST_LOST: usize = 16 * 1024 * 1024;
 /// Less than this is as cheap to copy as to divert.
 const WORTH_DIVERTING: usize = 16 * 1024;
 
+/// The name of the threads that write.
+const THREAD: &str = "unwedge-output";
+
+/// The threads that write to our own stdout and stderr, which all children share.
+static THREADS: [Mutex<Option<Sender<Job>>>; 2] = [const { Mutex::new(None) }; 2];
+static MID_LINE: [Mutex<bool>; 2] = [const { Mutex::new(false) }; 2];
+
 /// One of a process's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Standard {
+pub enum Standard {
+    /// Descriptor 1.
     Stdout,
+    /// Descriptor 2.
     Stderr,
 }
 
 impl Standard {
-    /// A copy of our own descriptor, for a relay that outlives us.
-    pub fn duplicate(self) -> Option<OwnedFd> {
-        self.ours().as_fd().try_clone_to_owned().ok()
+    /// Our own descriptor.
+    pub fn fd(self) -> BorrowedFd<'static> {
+        match self {
+            Self::Stdout => rustix::stdio::stdout(),
+            Self::Stderr => rustix::stdio::stderr(),
+        }
     }
 
-    fn ours(self) -> Box<dyn AsFd + Send + Sync> {
-        match self {
-            Self::Stdout => Box::new(io::stdout()),
-            Self::Stderr => Box::new(io::stderr()),
-        }
+    /// Whether the output that we last forwarded to it stopped in the middle of a line. No more is
+    /// forwarded while this is held.
+    pub fn mid_line(self) -> MutexGuard<'static, bool> {
+        lock(&MID_LINE[self as usize])
     }
 }
 
 type Start = Box<dyn FnOnce() -> io::Result<Sender<Job>> + Send>;
 
-/// Output to write: first what was diverted, and then `bytes`.
-struct Job {
-    diverted: Option<Diverted>,
-    bytes: Vec<u8>,
-    backlog: Arc<Mutex<Backlog>>,
+enum Job {
+    /// Output to write: first what was diverted, and then `bytes`.
+    Write { diverted: Option<Diverted>, bytes: Vec<u8>, backlog: Arc<Mutex<Backlog>> },
+    /// A pipe to copy until it ends.
+    Follow(PipeReader),
 }
 
 /// Output that waits in a conduit. It must be [`push`](Outlet::push)ed before any other.
@@ -62,8 +73,8 @@ pub(crate) struct Diverted {
 
 /// One stream's use of a writing thread.
 pub(crate) struct Outlet {
-    /// The thread starts with the first output. Until then the process may have only one thread,
-    /// which lets it fork its keeper.
+    /// The thread is not taken until the child has started. Before that the process may have only
+    /// one thread, which lets it fork its keeper.
     start: Option<Start>,
     jobs: Option<Sender<Job>>,
     /// Which of our own streams it writes to, if it does so directly.
@@ -89,20 +100,24 @@ struct Backlog {
 impl Outlet {
     /// Writes to our own stdout or stderr, on a thread that all children share.
     pub fn standard(standard: Standard, bell: Waker) -> Self {
-        static THREADS: [Mutex<Option<Sender<Job>>>; 2] = [const { Mutex::new(None) }; 2];
         // Raw writes: the standard library's stdout would hold back an unfinished line.
-        let write = move |bytes: &[u8]| os::write_all(standard.ours(), bytes);
+        let write = move |bytes: &[u8]| os::write_all(standard.fd(), bytes);
         let shared = move || match &mut *lock(&THREADS[standard as usize]) {
             Some(jobs) => Ok(jobs.clone()),
-            thread => Ok(thread.insert(start(write)?).clone()),
+            thread => Ok(thread.insert(start(write, Some(standard))?).clone()),
         };
         Self { standard: Some(standard), ..Self::new(Box::new(shared), bell) }
     }
 
-    /// Writes to `writer`, on a thread that ends with the stream.
-    pub fn writer(mut writer: Box<dyn Write + Send>, bell: Waker) -> Self {
+    /// Writes to `writer`, on a thread that ends with the stream. `reaches` is the stream of ours
+    /// that the writer itself writes to.
+    pub fn writer(
+        mut writer: Box<dyn Write + Send>,
+        reaches: Option<Standard>,
+        bell: Waker,
+    ) -> Self {
         let write = move |bytes: &[u8]| writer.write_all(bytes).and_then(|()| writer.flush());
-        Self::new(Box::new(|| start(write)), bell)
+        Self::new(Box::new(move || start(write, reaches)), bell)
     }
 
     fn new(start: Start, bell: Waker) -> Self {
@@ -119,9 +134,30 @@ impl Outlet {
         Self { start: Some(start), jobs: None, standard: None, conduit: None, backlog }
     }
 
+    /// The name of the thread that [`start`](Self::start) will need, if it will need one.
+    pub fn thread(&self) -> Option<&'static str> {
+        self.standard.is_none_or(|to| lock(&THREADS[to as usize]).is_none()).then_some(THREAD)
+    }
+
+    pub fn start(&mut self) -> io::Result<()> {
+        self.jobs = self.start.take().map(|start| start()).transpose()?;
+        Ok(())
+    }
+
+    /// A pipe whose contents are written after all that has been pushed.
+    pub fn follow(&self) -> Option<OwnedFd> {
+        let (reader, writer) = io::pipe().ok()?;
+        self.jobs.as_ref()?.send(Job::Follow(reader)).ok().map(|()| writer.into())
+    }
+
     /// Prepares to [`divert`](Self::divert), where the destination allows it.
     pub fn expect_flood(&mut self) {
-        self.conduit = self.standard.and_then(|to| Conduit::open(to.ours())).map(Arc::new);
+        self.conduit = self.standard.and_then(|to| Conduit::open(to.fd())).map(Arc::new);
+    }
+
+    /// Gives back the pipe that [`expect_flood`](Self::expect_flood) took, once it is empty.
+    pub fn end_flood(&mut self) {
+        self.conduit = None;
     }
 
     /// Takes what waits in `pipe` without reading it: up to `most` bytes, and not the `last` ones.
@@ -133,14 +169,9 @@ impl Outlet {
     }
 
     pub fn push(&mut self, diverted: Option<Diverted>, bytes: &[u8]) {
-        match self.start.take().map(|start| start()) {
-            Some(Ok(jobs)) => self.jobs = Some(jobs),
-            Some(Err(error)) => lock(&self.backlog).fail(error),
-            None => {}
-        }
         let Some(jobs) = &self.jobs else { return };
         lock(&self.backlog).bytes += cost(bytes) + diverted.as_ref().map_or(0, |it| it.length);
-        let job = Job { diverted, bytes: bytes.to_vec(), backlog: self.backlog.clone() };
+        let job = Job::Write { diverted, bytes: bytes.to_vec(), backlog: self.backlog.clone() };
         if jobs.send(job).is_err() {
             lock(&self.backlog).fail(io::Error::other("the thread that writes output has ended"));
         }
@@ -223,20 +254,44 @@ impl Diverted {
 
 fn start(
     mut write: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static,
+    reaches: Option<Standard>,
 ) -> io::Result<Sender<Job>> {
     let (jobs, queue) = channel::<Job>();
-    std::thread::Builder::new().name("unwedge-output".into()).spawn(move || {
-        for Job { diverted, bytes, backlog } in queue {
-            diverted.into_iter().for_each(|diverted| diverted.pass_on(&backlog));
-            for piece in bytes.chunks(PIECE) {
-                if lock(&backlog).ended {
-                    break;
+    let mut write = move |piece: &[u8]| contain("the output's writer", || write(piece)).flatten();
+    os::spawn_thread(THREAD, move || {
+        for job in queue {
+            match job {
+                Job::Write { diverted, bytes, backlog } => {
+                    let mut mid_line = reaches.map(Standard::mid_line);
+                    write_job(diverted, &bytes, &backlog, &mut write);
+                    if let (Some(mid_line), Some(last)) = (&mut mid_line, bytes.last()) {
+                        **mid_line = *last != b'\n';
+                    }
                 }
-                let written = contain("the output's writer", || write(piece)).flatten();
-                lock(&backlog).settle(piece.len(), written);
+                Job::Follow(mut pipe) => {
+                    let mut piece = vec![0; PIECE];
+                    while let Ok(length @ 1..) = pipe.read(&mut piece)
+                        && write(&piece[..length]).is_ok()
+                    {}
+                }
             }
-            lock(&backlog).wrote(cost(&[]));
         }
     })?;
     Ok(jobs)
+}
+
+fn write_job(
+    diverted: Option<Diverted>,
+    bytes: &[u8],
+    backlog: &Mutex<Backlog>,
+    mut write: impl FnMut(&[u8]) -> io::Result<()>,
+) {
+    if let Some(diverted) = diverted {
+        diverted.pass_on(backlog);
+    }
+    for piece in bytes.chunks(PIECE).take_while(|_| !lock(backlog).ended) {
+        let written = write(piece);
+        lock(backlog).settle(piece.len(), written);
+    }
+    lock(backlog).wrote(cost(&[]));
 }

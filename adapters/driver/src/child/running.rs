@@ -1,12 +1,13 @@
 //! A child that has been started: its tree, its output and its sd_notify socket.
 
-use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 
-use unwedge_core::{Input, Notification, Step, Time, Verdict};
+use unwedge_core::{Health, Input, Step, Time, Verdict};
 
 use super::capture::Tail;
 use super::hook::Hook;
+use super::notifications::{Manager, Notifications};
+use super::output_file::OutputFile;
 use super::progress_file::ProgressFile;
 use super::tap::Tap;
 use crate::engine::decider::Witness;
@@ -15,23 +16,26 @@ use crate::engine::inbox::Seat;
 use crate::engine::source::{Ready, Source};
 use crate::handle::mailbox::Mailbox;
 use crate::handle::outcome::Findings;
-use crate::os::{Pipe, Process};
-use crate::{Event, Signal, Snapshot};
+use crate::os::Process;
+use crate::{Error, Event, Signal, Snapshot};
 
 /// How much of the last output a verdict shows.
 const LAST_OUTPUT: usize = 1024;
-/// How many datagrams are read in one turn. The kernel queues about ten, or 512 under systemd.
-const DATAGRAMS: usize = 512;
 
 pub(crate) struct Running {
     tree: Tree,
     pub taps: [Tap; 2],
-    pub notify: Option<Box<dyn Pipe>>,
+    pub output_files: Vec<OutputFile>,
+    pub notify: Option<Box<Notifications>>,
     pub progress_file: Option<Box<ProgressFile>>,
     pub hook: Option<Box<Hook>>,
     /// The last part of its path, if there is a journal to name it in.
     pub program: Option<Box<str>>,
     pub terminate: Signal,
+    /// Whether that goes to the child alone at first.
+    pub child_first: bool,
+    /// Whether it has gone to the child, and is to go to the rest once the child has exited.
+    rest_to_terminate: bool,
     pub dump: Option<Signal>,
     tail: Tail,
     stage: Stage,
@@ -82,11 +86,14 @@ impl Running {
         Self {
             tree,
             taps,
+            output_files: Vec::new(),
             notify: None,
             progress_file: None,
             hook: None,
             program: None,
             terminate: Signal::TERM,
+            child_first: false,
+            rest_to_terminate: false,
             dump: None,
             tail: Tail::new(LAST_OUTPUT),
             stage: Stage::Running,
@@ -100,7 +107,10 @@ impl Running {
     pub fn alarm(&self) -> Option<Time> {
         let file = self.progress_file.as_ref().map(|file| file.next_check);
         let hook = self.hook.as_ref().and_then(|hook| hook.recheck);
-        [self.recheck, file, hook].into_iter().flatten().min()
+        let output = self.output_files.iter().map(|file| file.next_check).min();
+        let manager = self.notify.as_ref().and_then(|notify| notify.manager.as_ref()?.alarm());
+        let [stdout, stderr] = self.taps.each_ref().map(Tap::alarm);
+        [self.recheck, file, hook, output, manager, stdout, stderr].into_iter().flatten().min()
     }
 
     pub fn pump(
@@ -128,34 +138,43 @@ impl Running {
         witness: &mut Witness<'_>,
         scratch: &mut [u8],
     ) -> Flow {
-        let Some(socket) = &mut self.notify else { return Flow::Drained };
-        // One byte more than the limit, so that a datagram that was cut short is seen to be.
-        let buffer = &mut scratch[..=Notification::MAX_LEN];
-        for _ in 0..DATAGRAMS {
-            let notification = match socket.read(buffer) {
-                Ok(length) => Notification::parse(&buffer[..length]),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return Flow::Drained,
-                Err(_) => break,
-            };
-            notification.inputs().for_each(|input| witness.tell(input));
-            let status = notification.status().map(|status| Event::Status(status.into()));
-            let stopping = notification.inputs().any(|input| input == Input::Stopping);
-            mailbox.deliver(status.into_iter().chain(stopping.then_some(Event::Stopping)));
-        }
-        Flow::More
+        let Some(notify) = &mut self.notify else { return Flow::Drained };
+        notify.read(self.tree.process(), mailbox, witness, scratch)
     }
 
-    pub fn check_helpers(&mut self, ready: Ready, effort: Effort, witness: &mut Witness<'_>) {
+    fn manager(&mut self) -> Option<&mut Manager> {
+        self.notify.as_mut()?.manager.as_mut()
+    }
+
+    /// Attends to all that is polled, and to the hook.
+    pub fn check_helpers(
+        &mut self,
+        ready: Ready,
+        effort: Effort,
+        mailbox: &Mailbox,
+        witness: &mut Witness<'_>,
+    ) {
+        let now = witness.now;
+        let is_due = |check: Time| effort == Effort::Look || check <= now;
         if let Some(file) = &mut self.progress_file
-            && (effort == Effort::Look || file.next_check <= witness.now)
-            && file.check(witness.now)
+            && is_due(file.next_check)
+            && file.check(now)
         {
             witness.tell(Input::Output);
         }
-        if (ready.has(Source::Helper) || ready.has(Source::Alarm))
-            && self.hook.take_if(|hook| hook.has_finished(witness.now)).is_some()
-        {
-            witness.tell(Input::Dumped);
+        for file in self.output_files.iter_mut().filter(|file| is_due(file.next_check)) {
+            if file.check(now, self.tree.process(), &mut self.tail) {
+                witness.tell(Input::Output);
+            }
+        }
+        if let Some(manager) = self.manager() {
+            manager.flush(now);
+        }
+        if ready.has(Source::Helper) || ready.has(Source::Alarm) {
+            match self.hook.as_mut().map(|hook| hook.has_finished(now)) {
+                None | Some(Ok(false)) => {}
+                Some(ended) => self.end_hook(ended.err(), mailbox, witness),
+            }
         }
     }
 
@@ -165,12 +184,20 @@ impl Running {
         effort: Effort,
         mailbox: &Mailbox,
         findings: &mut Findings,
-        now: Time,
+        witness: &mut Witness<'_>,
+        scratch: &mut [u8],
     ) -> Option<Input> {
         if self.stage == Stage::Empty {
             return None;
         }
-        let census = self.tree.process().census(now);
+        let now = witness.now;
+        let mut census = self.tree.process().census(now);
+        let exited = census.exit.or(self.tree.process().exit()).is_some();
+        if exited && !census.empty && self.stage == Stage::Running && self.notify.is_some() {
+            // Its last words may name a successor.
+            self.read_notifications(mailbox, witness, scratch);
+            census = self.tree.process().census(now);
+        }
         self.recheck = census.recheck.filter(|_| !census.empty);
         self.warn(mailbox);
         let stopped = self.tree.process().stopped().and_then(Signal::from_number);
@@ -180,6 +207,9 @@ impl Running {
         // A decision will not wait for a scan, and must not blame a child that has exited.
         let unconfirmed = self.tree.process().exit().filter(|_| effort == Effort::Look);
         let exit = census.exit.or(unconfirmed)?;
+        if std::mem::take(&mut self.rest_to_terminate) && !census.empty {
+            self.tree.process().signal_tree(now, self.terminate.number(), true);
+        }
         let stage = if census.empty { Stage::Empty } else { Stage::Leftovers };
         match (std::mem::replace(&mut self.stage, stage), stage) {
             (Stage::Running, Stage::Leftovers) => {
@@ -211,6 +241,12 @@ impl Running {
         self.tree.process().signal_tree(now, signal.number(), false);
     }
 
+    pub fn handle_health(&mut self, health: Health) {
+        if let Some(manager) = self.manager() {
+            manager.handle_health(health);
+        }
+    }
+
     /// Records what the tree is doing, before the ladder disturbs it.
     pub fn convicted(&mut self, verdict: Verdict, now: Time) -> Snapshot {
         let snapshot = Snapshot::new(self.tree.process().describe(now), self.tail.to_vec());
@@ -228,31 +264,50 @@ impl Running {
         mailbox: &Mailbox,
         witness: &mut Witness<'_>,
     ) -> usize {
-        let signal = match step {
-            Step::Dump => self.dump,
-            Step::Terminate => Some(self.terminate),
-            Step::Kill => Some(Signal::KILL),
-            _ => None,
-        };
-        // A stopped process leaves a signal pending, so its handler runs only once it is continued.
-        let signalled = signal.map_or(0, |signal| {
-            self.tree.process().signal_tree(witness.now, signal.number(), step != Step::Kill)
-        });
+        if let Some(manager) = self.manager() {
+            manager.handle_leaving(witness.now);
+        }
+        // What it closes from now on is part of its end, which our own exit will tell of.
+        self.taps.iter_mut().for_each(|tap| tap.on_close = None);
+        let signalled = self.signal_step(step, witness.now);
         self.warn(mailbox);
-        if step == Step::Dump {
-            self.start_hook(seat, mailbox, witness);
-        } else {
-            self.hook = None;
+        match self.hook.as_mut().filter(|_| step == Step::Dump) {
+            Some(hook) => {
+                if let Err(error) = hook.start(seat, witness.now) {
+                    self.end_hook(Some(error), mailbox, witness);
+                }
+            }
+            None if step == Step::Dump => self.end_hook(None, mailbox, witness),
+            None => self.hook = None,
         }
         signalled
     }
 
-    fn start_hook(&mut self, seat: &Seat, mailbox: &Mailbox, witness: &mut Witness<'_>) {
-        if let Some(Err(error)) = self.hook.as_mut().map(|hook| hook.start(seat, witness.now)) {
-            mailbox.deliver([Event::Warning(format!("the on-stuck hook did not start: {error}"))]);
-            self.hook = None;
+    fn signal_step(&mut self, step: Step, now: Time) -> usize {
+        let process = self.tree.process();
+        self.rest_to_terminate =
+            step == Step::Terminate && self.child_first && self.stage == Stage::Running;
+        // A stopped process leaves a signal pending, so its handler runs only once it is continued.
+        match (step, self.dump.map(Signal::number)) {
+            (Step::Dump, Some(dump)) => process
+                .signal_handlers(dump)
+                .unwrap_or_else(|| process.signal_tree(now, dump, true)),
+            (Step::Terminate, _) if self.rest_to_terminate => {
+                process.terminate_child(self.terminate.number());
+                process.signal_tree(now, Signal::CONT.number(), false).min(1)
+            }
+            (Step::Terminate, _) => process.signal_tree(now, self.terminate.number(), true),
+            (Step::Kill, _) => process.signal_tree(now, Signal::KILL.number(), false),
+            _ => 0,
         }
-        if self.hook.is_none() && self.dump.is_none() {
+    }
+
+    fn end_hook(&mut self, error: Option<Error>, mailbox: &Mailbox, witness: &mut Witness<'_>) {
+        let warning = error.map(|error| format!("the on-stuck hook did not start: {error}"));
+        mailbox.deliver(warning.map(Event::Warning));
+        self.hook = None;
+        // Nothing says when the dump that a signal asked for has been written.
+        if self.dump.is_none() {
             witness.tell(Input::Dumped);
         }
     }
@@ -271,6 +326,7 @@ impl Running {
                 self.bequests.extend(tap.bequest(witness));
             }
             tap.close(witness);
+            tap.on_close = None;
         }
     }
 
@@ -283,6 +339,7 @@ impl Running {
                 moved |= outlet.take_moved();
             }
             tap.check_outlet(witness);
+            tap.tidy(self.tree.process(), witness.now);
         }
         (behind, moved)
     }

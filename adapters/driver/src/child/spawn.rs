@@ -9,7 +9,9 @@ use unwedge_core::{Input, Limit, PeerKind, Policy};
 use super::feed::Feed;
 use super::filter::{Filter, Lines};
 use super::hook::Hook;
+use super::notifications::{self, Manager, Notifications};
 use super::outlet::Standard;
+use super::output_file::OutputFile;
 use super::progress_file::ProgressFile;
 use super::running::{Running, Tree};
 use super::stdio::{Route, Supply};
@@ -31,12 +33,16 @@ const HOOK_WAIT: Duration = Duration::from_secs(10);
 pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, Error> {
     let kind = command.kind()?;
     let policy = command.settled_policy(kind);
-    command.fit_launch_to(&policy, kind);
+    let manager = command.stands_in.then(|| Manager::inherited(&policy, kind)).flatten();
+    command.fit_launch_to(&policy, kind, manager.is_some());
     let seat = shared.reserve(false)?;
+    let output_files = command.output_files(&policy, kind);
 
     let [stdout_filter, stderr_filter] = command.filters();
     let (stdout_wiring, stdout) = prepare(Standard::Stdout, command.stdout, stdout_filter, &seat);
     let (stderr_wiring, stderr) = prepare(Standard::Stderr, command.stderr, stderr_filter, &seat);
+    let outlets = [&stdout, &stderr].into_iter().filter_map(Tap::outlet);
+    command.launch.threads.extend(outlets.filter_map(|outlet| outlet.thread()));
     let (stdin_wiring, input) = match command.stdin.0 {
         Supply::Null => (Wiring::Null, None),
         Supply::Inherit => (Wiring::Inherit, None),
@@ -46,13 +52,13 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     let progress_timeout = policy.limit(Limit::ProgressTimeout, kind);
     let file =
         command.progress_file.map(|path| Box::new(ProgressFile::new(path, progress_timeout)));
-    let terminate = command.launch.terminate;
+    let (terminate, child_first) = (command.launch.terminate, command.launch.child_first);
     let program = Path::new(&command.launch.program).file_name().filter(|_| shared.has_journal);
     let program = program.map(|name| name.to_string_lossy().into());
 
     let stdio = [stdin_wiring, stdout_wiring, stderr_wiring];
-    let spec =
-        Spec { launch: command.launch, stdio, control: command.control, notify: command.notify };
+    let notify = command.notify || manager.is_some();
+    let spec = Spec { launch: command.launch, stdio, control: command.control, notify };
     let Spawned { process, stdio, channel, notify } = shared.os.spawn(spec)?;
 
     // From here on, an error drops the tree, which kills it.
@@ -61,11 +67,15 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     if let Some(channel) = attach(channel, &seat, Source::Channel)? {
         mailbox.link = Some(Link::new(channel, shared.max_frame)?.into());
     }
-    child.notify = attach(notify, &seat, Source::Notify)?;
+    mailbox.state().wants_messages = !command.stands_in;
+    child.notify = attach(notify, &seat, Source::Notify)?
+        .map(|socket| Box::new(Notifications { socket, judged: command.notify, manager }));
+    child.output_files = output_files;
     child.progress_file = file;
     child.program = program;
     child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
-    (child.terminate, child.dump) = (terminate, command.dump_signal);
+    (child.terminate, child.child_first, child.dump) =
+        (terminate, child_first, command.dump_signal);
     Session::start(seat, policy, kind, Far::Worker, mailbox, Body::Child(child))
 }
 
@@ -78,11 +88,11 @@ pub(super) fn connect(
     input: Option<bytes::Bytes>,
 ) -> Result<(Box<Running>, Mailbox), Error> {
     tree.process().attach(&seat.bell(Source::Process))?;
-    taps[0].connect(attach(stdout, seat, Source::Stdout)?);
-    taps[1].connect(attach(stderr, seat, Source::Stderr)?);
+    taps[0].connect(attach(stdout, seat, Source::Stdout)?, tree.process())?;
+    taps[1].connect(attach(stderr, seat, Source::Stderr)?, tree.process())?;
     let feed = attach(stdin, seat, Source::Stdin)?.map(|pipe| Feed::new(pipe, input));
     let pid = Some(tree.process().pid());
-    let mailbox = Mailbox::new(seat.bell(Source::Mail).waker, pid, None, feed);
+    let mailbox = Mailbox::new(seat, pid, None, feed);
     Ok((Box::new(Running::new(tree, taps)), mailbox))
 }
 
@@ -103,15 +113,17 @@ pub(super) fn prepare(
     filter: Option<Box<dyn Filter>>,
     seat: &Seat,
 ) -> (Wiring, Tap) {
-    let Output { route, ends } = output.unwrap_or_default();
+    let Output { route, ends, on_close } = output.unwrap_or_default();
     let wiring = match (&route, ends) {
-        (Route::Inherit, _) => Wiring::Inherit,
+        (Route::Inherit | Route::File, _) => Wiring::Inherit,
         (Route::Stdout, _) => Wiring::ItsStdout,
         (_, Some((ours, theirs))) => Wiring::Ends(ours, theirs),
         (_, None) => Wiring::Pipe,
     };
     let source = if which == Standard::Stdout { Source::Stdout } else { Source::Stderr };
-    (wiring, Tap::new(which, route, filter, &seat.bell(source)))
+    let mut tap = Tap::new(which, route, filter, &seat.bell(source));
+    tap.on_close = on_close.map(|action| Box::new((action, None)));
+    (wiring, tap)
 }
 
 impl Command {
@@ -161,20 +173,39 @@ impl Command {
         }
     }
 
-    fn fit_launch_to(&mut self, policy: &Policy, kind: PeerKind) {
+    fn fit_launch_to(&mut self, policy: &Policy, kind: PeerKind, managed: bool) {
+        let launch = &mut self.launch;
+        launch.keep_leftovers = policy.keeps_leftovers();
+        launch.orphan_grace = policy.limit(Limit::Grace, kind).unwrap_or_default();
         if let Some(hook) = &mut self.hook {
-            hook.keeper = hook.keeper.take().or_else(|| self.launch.keeper.clone());
+            hook.keeper = hook.keeper.take().or_else(|| launch.keeper.clone());
+            hook.orphan_grace = launch.orphan_grace;
         }
-        self.launch.keep_leftovers = policy.keeps_leftovers();
-        self.launch.orphan_grace = policy.limit(Limit::Grace, kind).unwrap_or_default();
         if self.notify {
-            // We cannot know its pid beforehand. Without the variable, any process may send.
-            let period = policy.limit(Limit::Watchdog, kind);
+            let inherited = notifications::inherited_watchdog().filter(|_| managed);
+            let period = policy.limit(Limit::Watchdog, kind).or(inherited);
             let micros = period.map(|period| period.as_micros().max(1).to_string().into());
-            self.launch
-                .env
-                .extend([("WATCHDOG_USEC".into(), micros), ("WATCHDOG_PID".into(), None)]);
+            // Without an id, any process of the tree may send heartbeats.
+            launch.env.extend([("WATCHDOG_USEC".into(), micros), ("WATCHDOG_PID".into(), None)]);
         }
+        if self.stands_in {
+            let ids = ["LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"].into_iter();
+            launch.own_pid.extend(ids.filter(|id| notifications::names_us(id)).map(Into::into));
+        }
+        if !launch.own_pid.is_empty() {
+            // This names us too, and a client does without it.
+            launch.env.push(("LISTEN_PIDFDID".into(), None));
+        }
+    }
+
+    fn output_files(&self, policy: &Policy, kind: PeerKind) -> Vec<OutputFile> {
+        // A worker's output is also the life that it may need within the pong timeout.
+        let limit = if self.control { Limit::PongTimeout } else { Limit::ProgressTimeout };
+        let outputs = [(Standard::Stdout, &self.stdout), (Standard::Stderr, &self.stderr)];
+        (outputs.into_iter())
+            .filter(|(_, output)| matches!(output, Some(Output { route: Route::File, .. })))
+            .map(|(which, _)| OutputFile::new(which, policy.limit(limit, kind)))
+            .collect()
     }
 
     fn filters(&mut self) -> [Option<Box<dyn Filter>>; 2] {

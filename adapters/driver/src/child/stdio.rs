@@ -33,7 +33,7 @@ impl Stdin {
     }
 
     /// You feed it with [`Peer::write_stdin`](crate::Peer::write_stdin). The ladder's Cancel step
-    /// closes it.
+    /// closes it, once what you have queued has been written.
     pub fn piped() -> Self {
         Self(Supply::Piped)
     }
@@ -51,7 +51,10 @@ pub struct Output {
     pub(crate) route: Route,
     /// Our end and the child's, where the caller supplies them in place of a pipe.
     pub(crate) ends: Option<(OwnedFd, OwnedFd)>,
+    pub(crate) on_close: Option<OnClose>,
 }
+
+pub(crate) type OnClose = Box<dyn FnOnce() + Send>;
 
 pub(crate) enum Route {
     Forward,
@@ -61,6 +64,7 @@ pub(crate) enum Route {
     Capture(usize),
     Discard,
     Inherit,
+    File,
     Stdout,
 }
 
@@ -71,6 +75,8 @@ impl Output {
     }
 
     /// Copies it to `writer`, such as a log file, on a thread of its own.
+    ///
+    /// What kept leftovers write goes there too, for as long as this process lives.
     pub fn writer(writer: impl Write + Send + 'static) -> Self {
         Self::to(Route::Writer(Box::new(writer)))
     }
@@ -103,6 +109,19 @@ impl Output {
         Self::to(Route::Inherit)
     }
 
+    /// As [`Output::inherit`], where our own stream is a regular file. Its growth is progress.
+    #[doc(hidden)]
+    pub fn inherit_file() -> Self {
+        Self::to(Route::File)
+    }
+
+    /// Calls `action` if the child closes the stream and runs on, once all of it is forwarded.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn on_close(self, action: impl FnOnce() + Send + 'static) -> Self {
+        Self { on_close: Some(Box::new(action)), ..self }
+    }
+
     /// For stderr: shares stdout's pipe, as `2>&1` does, which keeps the two in order.
     pub fn with_stdout() -> Self {
         Self::to(Route::Stdout)
@@ -117,7 +136,7 @@ impl Output {
     }
 
     fn to(route: Route) -> Self {
-        Self { route, ends: None }
+        Self { route, ends: None, on_close: None }
     }
 }
 
@@ -135,7 +154,7 @@ impl fmt::Debug for Output {
             Route::Stream => "Output::stream",
             Route::Capture(_) => "Output::capture",
             Route::Discard => "Output::discard",
-            Route::Inherit => "Output::inherit",
+            Route::Inherit | Route::File => "Output::inherit",
             Route::Stdout => "Output::with_stdout",
         })
     }

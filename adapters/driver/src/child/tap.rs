@@ -2,25 +2,31 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use bytes::Bytes;
-use unwedge_core::Input;
 use unwedge_core::stream::Judge;
+use unwedge_core::{Input, Time};
 
 use super::capture::{Capture, Tail};
 use super::filter::Filter;
 use super::outlet::{Outlet, Standard};
-use super::stdio::Route;
+use super::stdio::{OnClose, Route};
 use crate::engine::decider::Witness;
 use crate::engine::flow::{Effort, Flow};
 use crate::handle::mailbox::Mailbox;
-use crate::os::{Bell, Pipe};
+use crate::os::{Bell, Pipe, Process};
 use crate::{Captured, Event};
 
 /// What a pipe holds before it is widened. A read of this much means that the child was waiting.
 const NARROW: usize = 64 * 1024;
 /// How much one stream may be read in one turn.
 const BUDGET: usize = 256 * 1024;
+/// How long after a flood a pipe stays wide. Its size counts toward a quota that all of the user's
+/// programs share.
+const FLOOD_OVER: Duration = Duration::from_millis(100);
+/// A child that is still there this long after closing a stream did not close it by exiting.
+const RUNS_ON: Duration = Duration::from_millis(50);
 
 pub(crate) struct Tap {
     which: Standard,
@@ -28,6 +34,12 @@ pub(crate) struct Tap {
     sink: Sink,
     filter: Option<Box<dyn Filter>>,
     widened: bool,
+    /// When to narrow the pipe again, if no more of the flood comes.
+    narrow_at: Option<Time>,
+    /// Whether a keeper may hold a copy of the pipe.
+    shared: bool,
+    /// What to do once the child has closed the pipe; and then, from when.
+    pub on_close: Option<Box<(OnClose, Option<Time>)>>,
     /// Whether its output goes to our own stream of the same name.
     forwarded: bool,
     pub error: Option<io::Error>,
@@ -50,18 +62,73 @@ impl Tap {
         let forwarded = matches!(route, Route::Forward | Route::ForwardVia(_));
         let sink = match route {
             Route::Forward => Sink::Outlet(Outlet::standard(which, bell.waker().clone())),
-            Route::Writer(writer) | Route::ForwardVia(writer) => {
-                Sink::Outlet(Outlet::writer(writer, bell.waker().clone()))
-            }
+            Route::Writer(writer) | Route::ForwardVia(writer) => Sink::Outlet(Outlet::writer(
+                writer,
+                forwarded.then_some(which),
+                bell.waker().clone(),
+            )),
             Route::Stream => Sink::Events,
             Route::Capture(limit) => Sink::Capture(Box::new(Capture::new(limit))),
-            Route::Discard | Route::Inherit | Route::Stdout => Sink::Nowhere,
+            Route::Discard | Route::Inherit | Route::File | Route::Stdout => Sink::Nowhere,
         };
-        Self { which, pipe: None, sink, filter, widened: false, forwarded, error: None }
+        Self {
+            which,
+            pipe: None,
+            sink,
+            filter,
+            widened: false,
+            narrow_at: None,
+            shared: false,
+            on_close: None,
+            forwarded,
+            error: None,
+        }
     }
 
-    pub fn connect(&mut self, pipe: Option<Box<dyn Pipe>>) {
+    pub fn connect(
+        &mut self,
+        pipe: Option<Box<dyn Pipe>>,
+        process: &mut dyn Process,
+    ) -> io::Result<()> {
+        if let Some(source) = pipe.as_ref().and_then(|pipe| pipe.fd()) {
+            process.share_output(self.which as u8, source, self.forwarded.then(|| self.which.fd()));
+            self.shared = true;
+        }
         self.pipe = pipe;
+        if let Sink::Outlet(outlet) = &mut self.sink { outlet.start() } else { Ok(()) }
+    }
+
+    /// When [`tidy`](Self::tidy) has something to do.
+    pub fn alarm(&self) -> Option<Time> {
+        let closed = self.on_close.as_ref().and_then(|on_close| on_close.1);
+        // A backlog rings the bell as it is written.
+        let closed = closed.filter(|_| !self.outlet().is_some_and(Outlet::is_behind));
+        closed.into_iter().chain(self.narrow_at).min()
+    }
+
+    /// Gives back what a flood took, and passes on the end of the stream.
+    pub fn tidy(&mut self, process: &mut dyn Process, now: Time) {
+        if self.narrow_at.take_if(|due| *due <= now).is_some()
+            && self.pipe.as_mut().is_none_or(|pipe| pipe.narrow())
+        {
+            self.widened = false;
+            if let Sink::Outlet(outlet) = &mut self.sink {
+                outlet.end_flood();
+            }
+        }
+        if self.pipe.is_some() {
+            return;
+        }
+        if std::mem::take(&mut self.shared) {
+            process.unshare_output(self.which as u8);
+        }
+        let due = self.on_close.as_mut().map(|on_close| *on_close.1.get_or_insert(now + RUNS_ON));
+        if due.is_some_and(|due| due <= now)
+            && !self.outlet().is_some_and(Outlet::is_behind)
+            && let Some(on_close) = self.on_close.take()
+        {
+            on_close.0();
+        }
     }
 
     pub fn pump(
@@ -79,6 +146,7 @@ impl Tap {
             let full = effort != Effort::Last && self.sink.is_full(mailbox);
             if !full && let Some(length) = self.divert(tail, scratch) {
                 witness.tell(Input::Output);
+                self.narrow_at = Some(witness.now + FLOOD_OVER);
                 budget = budget.saturating_sub(length);
                 continue;
             }
@@ -98,6 +166,10 @@ impl Tap {
                 if let (Sink::Outlet(outlet), None) = (&mut self.sink, &self.filter) {
                     outlet.expect_flood();
                 }
+            }
+            // A pipe that was too full to narrow is tried again once it is being read.
+            if bytes.len() >= NARROW || self.widened && self.narrow_at.is_none() {
+                self.narrow_at = Some(witness.now + FLOOD_OVER);
             }
             budget = budget.saturating_sub(bytes.len());
             tail.push(bytes);
@@ -121,18 +193,21 @@ impl Tap {
     }
 
     fn pass_on(&mut self, bytes: &[u8], mailbox: &Mailbox, witness: &mut Witness<'_>) {
+        match &mut self.sink {
+            Sink::Outlet(outlet) => outlet.push(None, bytes),
+            Sink::Events => witness.emit(
+                mailbox,
+                match self.which {
+                    Standard::Stdout => Event::Stdout(Bytes::copy_from_slice(bytes)),
+                    Standard::Stderr => Event::Stderr(Bytes::copy_from_slice(bytes)),
+                },
+            ),
+            Sink::Capture(capture) => capture.push(bytes),
+            Sink::Nowhere => {}
+        }
         match &mut self.filter {
             Some(filter) => filter.judge(bytes, &mut |input| witness.tell(input)),
             None => witness.tell(Input::Output),
-        }
-        match &mut self.sink {
-            Sink::Outlet(outlet) => outlet.push(None, bytes),
-            Sink::Events => mailbox.deliver([match self.which {
-                Standard::Stdout => Event::Stdout(Bytes::copy_from_slice(bytes)),
-                Standard::Stderr => Event::Stderr(Bytes::copy_from_slice(bytes)),
-            }]),
-            Sink::Capture(capture) => capture.push(bytes),
-            Sink::Nowhere => {}
         }
     }
 
@@ -167,7 +242,13 @@ impl Tap {
     pub fn bequest(&mut self, witness: &mut Witness<'_>) -> Option<(OwnedFd, Option<OwnedFd>)> {
         let pipe = self.pipe.take();
         self.close(witness);
-        Some((pipe?.into_fd()?, self.forwarded.then(|| self.which.duplicate()).flatten()))
+        let mut pipe = pipe?;
+        pipe.narrow();
+        let source = pipe.into_fd()?;
+        Some(match self.forwarded {
+            true => (source, self.which.fd().try_clone_to_owned().ok()),
+            false => (source, self.outlet().and_then(Outlet::follow)),
+        })
     }
 
     pub fn into_captured(self) -> Captured {

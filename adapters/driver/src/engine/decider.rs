@@ -1,20 +1,33 @@
 //! The one door through which the loop calls the core.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use unwedge_core::{AddError, Command, Input, PeerId, PeerKind, Policy, Supervisor, Time};
 
+use crate::Event;
+use crate::handle::mailbox::Mailbox;
 use crate::journal::writer::Pen;
 
 #[derive(Debug)]
 pub(crate) struct Decider {
     pub core: Supervisor,
     journal: Option<Pen>,
+    /// Commands that were given before an event arose, and the events that wait behind them.
+    queue: VecDeque<(PeerId, Action)>,
+    queued_events: usize,
+}
+
+/// What the loop is to do next about a peer.
+#[derive(Debug)]
+pub(crate) enum Action {
+    Obey(Command),
+    Deliver(Event),
 }
 
 impl Decider {
     pub fn new(journal: Option<Pen>) -> Self {
-        Self { core: Supervisor::new(), journal }
+        Self { core: Supervisor::new(), journal, queue: VecDeque::new(), queued_events: 0 }
     }
 
     pub fn add(
@@ -52,8 +65,28 @@ impl Decider {
         }
     }
 
-    pub fn poll_command(&mut self) -> Option<(PeerId, Command)> {
-        self.core.poll_command()
+    pub fn poll_action(&mut self) -> Option<(PeerId, Action)> {
+        let Some(next) = self.queue.pop_front() else {
+            return self.core.poll_command().map(|(id, command)| (id, Action::Obey(command)));
+        };
+        self.queued_events -= usize::from(matches!(next.1, Action::Deliver(_)));
+        if self.queue.is_empty() {
+            self.queue = VecDeque::new();
+        }
+        Some(next)
+    }
+
+    /// The events of a peer that wait behind its outcome, which must be the last that is heard.
+    pub fn take_events(&mut self, peer: PeerId) -> Vec<Event> {
+        let mut events = Vec::new();
+        for _ in 0..if self.queued_events > 0 { self.queue.len() } else { 0 } {
+            match self.queue.pop_front() {
+                Some((id, Action::Deliver(event))) if id == peer => events.push(event),
+                other => self.queue.extend(other),
+            }
+        }
+        self.queued_events -= events.len();
+        events
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
@@ -84,5 +117,28 @@ impl Witness<'_> {
     #[inline]
     pub fn tell(&mut self, input: Input) {
         self.decider.handle(self.now, self.id, input);
+    }
+
+    /// Hands the caller an event, after any verdict that the core has already given. Call it
+    /// before telling the core of the event's cause.
+    pub fn emit(&mut self, mailbox: &Mailbox, event: Event) {
+        if let Some(event) = self.in_order(event) {
+            mailbox.deliver([event]);
+        }
+    }
+
+    /// Returns the event if it can be delivered now, and otherwise keeps it until it can.
+    #[inline]
+    pub fn in_order(&mut self, event: Event) -> Option<Event> {
+        let Decider { core, queue, queued_events, .. } = &mut *self.decider;
+        while let Some((id, command)) = core.poll_command() {
+            queue.push_back((id, Action::Obey(command)));
+        }
+        if queue.is_empty() {
+            return Some(event);
+        }
+        queue.push_back((self.id, Action::Deliver(event)));
+        *queued_events += 1;
+        None
     }
 }

@@ -1,5 +1,6 @@
 //! What other threads hand to the loop: new peers, rings of bells, and the request to drain.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use mio::Registry;
 
 use super::session::Session;
 use super::source::{Ready, Source};
-use crate::handle::mailbox::Wakers;
+use crate::handle::waiters::Waiters;
 use crate::os::{Bell, Os};
 use crate::runtime::Task;
 use crate::{Error, lock};
@@ -21,6 +22,8 @@ pub(crate) struct Shared {
     pub max_connections: usize,
     pub max_frame: u32,
     pub has_journal: bool,
+    /// How many drains have been asked for. It changes only under the inbox's lock.
+    pub drains: Arc<AtomicU64>,
     pub inbox: Mutex<Inbox>,
 }
 
@@ -37,9 +40,9 @@ pub(crate) struct Inbox {
     pub stopped: bool,
     pub waker: Option<Waker>,
     /// Tasks that wait for there to be no peers.
-    pub empty_waiters: Wakers,
+    pub empty_waiters: Waiters,
     /// Acceptors, which give up once no peer is admitted.
-    pub acceptors: Wakers,
+    pub acceptors: Waiters,
     vacant: Vec<usize>,
     connections: usize,
 }
@@ -64,10 +67,10 @@ impl Shared {
         let mut inbox = lock(&self.inbox);
         let result = change(&mut inbox);
         let waker = inbox.waker.take();
-        let acceptors = inbox.admits().is_err().then(|| std::mem::take(&mut inbox.acceptors));
+        let acceptors = inbox.admits().is_err().then(|| inbox.acceptors.take());
         drop(inbox);
         waker.into_iter().for_each(Waker::wake);
-        acceptors.into_iter().for_each(Wakers::wake);
+        acceptors.into_iter().flatten().for_each(Waker::wake);
         result
     }
 
@@ -124,9 +127,9 @@ impl Drop for Seat {
         inbox.connections -= usize::from(self.connection);
         inbox.vacant.push(self.slot);
         if inbox.peers() == 0 {
-            let waiters = std::mem::take(&mut inbox.empty_waiters);
+            let waiters = inbox.empty_waiters.take();
             drop(inbox);
-            waiters.wake();
+            waiters.for_each(Waker::wake);
         }
     }
 }

@@ -11,6 +11,7 @@ pub(crate) mod source;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, io};
@@ -20,7 +21,7 @@ use unwedge_core::{Command, Exit, Input, PeerId, Time};
 use crate::health::Heartbeat;
 use crate::lock;
 use crate::os::Reactor;
-use decider::{Decider, Witness};
+use decider::{Action, Decider, Witness};
 use inbox::Shared;
 use session::Session;
 use source::{Ready, Source};
@@ -164,16 +165,13 @@ impl Loop {
         }
         let arrivals = std::mem::take(&mut inbox.arrivals);
         let (drain, abandoned) = (inbox.drain.take(), inbox.abandoned);
+        let drains = self.shared.drains.load(Ordering::SeqCst);
         drop(guard);
 
         // No peer is admitted after a drain is requested, so these all came before it.
         arrivals.into_iter().for_each(|session| self.install(Box::new(session)));
         if let Some(within) = drain {
-            self.places
-                .by_slot
-                .iter_mut()
-                .flatten()
-                .for_each(|place| place.session.departing = true);
+            self.tell_all(|session, witness| session.prepare_for_drain(drains, witness));
             self.decider.drain(self.now(), within);
             self.obey();
         }
@@ -244,9 +242,18 @@ impl Loop {
     }
 
     fn obey(&mut self) {
-        while let Some((id, command)) = self.decider.poll_command() {
-            self.shared.os.overhear(id, &command);
+        while let Some((id, action)) = self.decider.poll_action() {
             let slot = self.slots[id.index()];
+            let command = match action {
+                Action::Obey(command) => command,
+                Action::Deliver(event) => {
+                    if let Some(place) = &self.places.by_slot[slot] {
+                        place.session.mailbox.deliver([event]);
+                    }
+                    continue;
+                }
+            };
+            self.shared.os.overhear(id, &command);
             let Command::Outcome(outcome) = command else {
                 self.visit(slot, |session, witness, scratch| {
                     session.obey(command, witness, scratch)
@@ -258,6 +265,7 @@ impl Loop {
                 if let Some(alarm) = place.alarm {
                     self.alarms.remove(&(alarm, slot));
                 }
+                place.session.mailbox.deliver(self.decider.take_events(id));
                 place.session.finish(id, outcome);
             }
         }

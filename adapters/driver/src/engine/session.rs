@@ -27,8 +27,11 @@ pub(crate) struct Session {
     /// Whether the core has been told that we hold the peer up.
     blocked: bool,
     /// Whether the ladder has begun, or has been asked for.
-    pub departing: bool,
-    mailbox: Arc<Mailbox>,
+    departing: bool,
+    /// How many drains the loop has begun. A request that came after a later one waits for it.
+    drains: u64,
+    started: Time,
+    pub mailbox: Arc<Mailbox>,
     reader: Reader,
     body: Body,
     findings: Findings,
@@ -59,6 +62,8 @@ impl Session {
             held: Ready::NONE,
             blocked: false,
             departing: false,
+            drains: 0,
+            started: shared.os.now(),
             mailbox: mailbox.clone(),
             reader: Reader::new(far),
             body,
@@ -98,6 +103,13 @@ impl Session {
     pub fn service(&mut self, witness: &mut Witness<'_>, scratch: &mut [u8]) {
         let ready = std::mem::replace(&mut self.ready, Ready::NONE);
         self.attend(ready, Effort::Share, witness, scratch);
+    }
+
+    /// Applies the requests that were made before the drain that is about to begin.
+    pub fn prepare_for_drain(&mut self, drains: u64, witness: &mut Witness<'_>) {
+        self.take_requests(witness);
+        (self.drains, self.departing) = (drains, true);
+        self.ready.set(Source::Mail);
     }
 
     pub fn obey(&mut self, command: Command, witness: &mut Witness<'_>, scratch: &mut [u8]) {
@@ -143,7 +155,7 @@ impl Session {
         match &mut self.body {
             Body::Remote(remote) => remote.check(witness),
             Body::Child(child) => {
-                child.check_helpers(ready, effort, witness);
+                child.check_helpers(ready, effort, &self.mailbox, witness);
                 if ready.has(Source::Process) || ready.has(Source::Alarm) {
                     self.take_census(effort, witness, scratch);
                 }
@@ -153,8 +165,7 @@ impl Session {
     }
 
     fn take_requests(&mut self, witness: &mut Witness<'_>) {
-        let requests = std::mem::take(&mut self.mailbox.state().requests);
-        for request in requests {
+        for request in self.mailbox.take_requests(self.drains) {
             match (request, &mut self.body) {
                 (Request::Tell(input), _) => {
                     self.departing |= matches!(input, Input::Stop | Input::Kill);
@@ -170,6 +181,7 @@ impl Session {
                 (Request::Close(which), Body::Child(child)) => {
                     child.taps[which as usize].close(witness);
                 }
+                (Request::Census, _) => self.ready.set(Source::Process),
                 (_, Body::Remote(_)) => {}
             }
         }
@@ -204,7 +216,7 @@ impl Session {
     /// Reports the child's exit, and the end of its tree, but only after all that they wrote.
     fn take_census(&mut self, effort: Effort, witness: &mut Witness<'_>, scratch: &mut [u8]) {
         let Body::Child(child) = &mut self.body else { return };
-        let Some(news) = child.census(effort, &self.mailbox, &mut self.findings, witness.now)
+        let Some(news) = child.census(effort, &self.mailbox, &mut self.findings, witness, scratch)
         else {
             return;
         };
@@ -246,6 +258,9 @@ impl Session {
         let (peer, pid, limit) = (witness.id, self.mailbox.pid, limit.map(|limit| limit.as_str()));
         let address = self.mailbox.address.map(display);
         let mut snapshot = None;
+        if let Body::Child(child) = &mut self.body {
+            child.handle_health(health);
+        }
         if matches!(health, Health::Stuck | Health::DeadlineExceeded) {
             tracing::warn!(%peer, pid, address, %health, limit, ?evidence, "verdict");
             if let Body::Child(child) = &mut self.body {
@@ -264,7 +279,7 @@ impl Session {
         if step == Step::Cancel {
             self.send(&Frame::Cancel);
             if let Some(mut feed) = self.mailbox.stdin() {
-                feed.close();
+                feed.finish();
             }
         }
         let mut signalled = 0;
@@ -304,12 +319,15 @@ impl Session {
 
     /// Closes everything, and only then gives the caller the outcome.
     pub fn finish(self: Box<Self>, peer: PeerId, decided: unwedge_core::Outcome) {
-        let Self { mailbox, body, mut findings, seat, reader, .. } = *self;
+        let Self { mailbox, body, mut findings, seat, reader, started, .. } = *self;
+        findings.duration =
+            seat.shared.os.now().since(started).max(decided.verdict.evidence.elapsed);
         if let Some(mut link) = mailbox.link() {
             link.close();
         }
         if let Some(mut feed) = mailbox.stdin() {
             feed.close();
+            findings.stdin_lost = feed.lost;
         }
         if let Body::Child(child) = body {
             findings.stream = child.taps[0].stream().map(|judge| Conclusion::new(&decided, judge));

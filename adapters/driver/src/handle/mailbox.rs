@@ -1,15 +1,19 @@
 //! The state that a peer's handles share with the loop.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use unwedge_core::{Health, Input};
 
+use super::waiters::{Ticket, Waiters};
 use crate::child::feed::Feed;
 use crate::child::outlet::Standard;
+use crate::engine::inbox::Seat;
+use crate::engine::source::Source;
 use crate::socket::link::Link;
 use crate::{Event, Outcome, Signal, lock};
 
@@ -23,8 +27,10 @@ pub(crate) struct Mailbox {
     pub link: Option<Mutex<Link>>,
     pub stdin: Option<Box<Mutex<Feed>>>,
     state: Mutex<State>,
-    /// Rings [`Source::Mail`](crate::engine::source::Source::Mail).
+    /// Rings [`Source::Mail`].
     bell: Waker,
+    /// How many times its supervisor has been asked to drain.
+    drains: Arc<AtomicU64>,
     pub pid: Option<u32>,
     pub address: Option<SocketAddr>,
 }
@@ -36,12 +42,14 @@ pub(crate) enum Request {
     SignalGroup(Signal),
     SignalTree(Signal),
     Close(Standard),
+    Census,
     /// The last handle is gone. Unlike a second stop request, this never hurries the ladder.
     Release,
 }
 
 pub(crate) struct State {
-    pub requests: Vec<Request>,
+    /// Each with the number of drains that came before it.
+    requests: Vec<(u64, Request)>,
     events: VecDeque<Event>,
     weight: usize,
     /// How much of `weight` is not data.
@@ -58,17 +66,18 @@ pub(crate) struct State {
     /// Whether the loop wants to hear of the next event that is taken.
     held: bool,
     pub released: bool,
+    /// If not, a worker's messages, frames and progress notes are dropped.
+    pub wants_messages: bool,
     /// How many `Events` there are, and how many calls to `wait`.
     pub readers: usize,
     pub waiters: usize,
     event_wakers: Wakers,
-    /// The calls to [`Mailbox::until`] that are pending, by ticket.
-    end_wakers: BTreeMap<u64, Waker>,
-    tickets: u64,
+    /// The calls to [`Mailbox::until`] that are pending.
+    end_wakers: Waiters,
 }
 
 impl Mailbox {
-    pub fn new(bell: Waker, pid: Option<u32>, link: Option<Link>, stdin: Option<Feed>) -> Self {
+    pub fn new(seat: &Seat, pid: Option<u32>, link: Option<Link>, stdin: Option<Feed>) -> Self {
         let state = State {
             requests: Vec::new(),
             events: VecDeque::new(),
@@ -82,17 +91,18 @@ impl Mailbox {
             dropped: false,
             held: false,
             released: false,
+            wants_messages: true,
             readers: 0,
             waiters: 0,
             event_wakers: Wakers::default(),
-            end_wakers: BTreeMap::new(),
-            tickets: 0,
+            end_wakers: Waiters::default(),
         };
         Self {
             link: link.map(Mutex::new),
             stdin: stdin.map(|feed| Box::new(Mutex::new(feed))),
             state: Mutex::new(state),
-            bell,
+            bell: seat.bell(Source::Mail).waker,
+            drains: seat.shared.drains.clone(),
             pid,
             address: None,
         }
@@ -123,11 +133,19 @@ impl Mailbox {
                 | Request::SignalGroup(_)
                 | Request::SignalTree(_)
         );
+        let request = (self.drains.load(Ordering::SeqCst), request);
         if state.outcome.is_none() && !(idempotent && state.requests.last() == Some(&request)) {
             state.requests.push(request);
             drop(state);
             self.ring();
         }
+    }
+
+    /// Takes the requests that were made when there had been at most this many drains.
+    pub fn take_requests(&self, drains: u64) -> Vec<Request> {
+        let requests = &mut self.state().requests;
+        let count = requests.iter().take_while(|(after, _)| *after <= drains).count();
+        requests.drain(..count).map(|(_, request)| request).collect()
     }
 
     /// Changes what the caller has taken or will take, and tells the loop if it is waiting for that.
@@ -152,7 +170,7 @@ impl Mailbox {
     /// Whether the peer must wait for the caller. If so, the bell rings when that may have changed.
     pub fn holds_up(&self) -> bool {
         let mut state = self.state();
-        let full = state.weight >= state.capacity && state.keeps_data();
+        let full = state.weight >= state.capacity && state.keeps_data() && state.wants_messages;
         state.held |= full;
         full
     }
@@ -172,40 +190,32 @@ impl Mailbox {
     pub fn announce(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state();
         change(&mut state);
-        let ends = std::mem::take(&mut state.end_wakers);
+        let ends = state.end_wakers.take();
         let events = std::mem::take(&mut state.event_wakers);
         drop(state);
-        ends.into_values().for_each(Waker::wake);
+        ends.for_each(Waker::wake);
         events.wake();
     }
 
     /// Waits until `check` finds something, looking again after each announcement.
     pub async fn until<T>(&self, check: impl Fn(&State) -> Option<T>) -> T {
-        let mut ticket = Ticket { mailbox: self, number: None };
+        let mut wait = Wait(self, Ticket::default());
         poll_fn(|cx| {
             let mut state = self.state();
             if let Some(found) = check(&state) {
                 return Poll::Ready(found);
             }
-            state.tickets += 1;
-            let number = *ticket.number.get_or_insert(state.tickets);
-            state.end_wakers.insert(number, cx.waker().clone());
-            Poll::Pending
+            state.end_wakers.wait(&mut wait.1, cx)
         })
         .await
     }
 }
 
-/// Takes a waker back when its wait is cancelled. A peer may outlive millions of such waits, and
-/// each waker keeps a task's memory.
-struct Ticket<'a> {
-    mailbox: &'a Mailbox,
-    number: Option<u64>,
-}
+struct Wait<'a>(&'a Mailbox, Ticket);
 
-impl Drop for Ticket<'_> {
+impl Drop for Wait<'_> {
     fn drop(&mut self) {
-        drop(self.number.and_then(|number| self.mailbox.state().end_wakers.remove(&number)));
+        let _waker = self.0.state().end_wakers.cancel(&self.1);
     }
 }
 
@@ -217,7 +227,8 @@ impl State {
 
     #[inline]
     fn push(&mut self, event: Event) {
-        if self.released {
+        let unwanted = || event.is_data() || matches!(event, Event::Progress(_) | Event::Frame(_));
+        if self.released || !self.wants_messages && unwanted() {
             return;
         }
         if !event.is_data() {

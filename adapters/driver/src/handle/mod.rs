@@ -4,3 +4,4 @@ pub(crate) mod event;
 pub(crate) mod mailbox;
 pub(crate) mod outcome;
 pub(crate) mod peer;
+pub(crate) mod waiters;

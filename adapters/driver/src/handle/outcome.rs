@@ -1,6 +1,7 @@
 //! How a peer ended.
 
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io};
 
 use bytes::Bytes;
@@ -30,6 +31,8 @@ pub(crate) struct Findings {
     pub wire_error: Option<WireError>,
     pub output_error: Option<io::Error>,
     pub events_dropped: bool,
+    pub stdin_lost: u64,
+    pub duration: Duration,
 }
 
 impl Outcome {
@@ -56,6 +59,11 @@ impl Outcome {
     /// Its health, the limit that lapsed and the evidence, when the cause was settled.
     pub fn verdict(&self) -> Verdict {
         self.0.0.verdict
+    }
+
+    /// The time from its start until nothing was left of it, the ladder included.
+    pub fn duration(&self) -> Duration {
+        self.0.1.duration
     }
 
     /// How its process ended, if it had one and it did.
@@ -128,10 +136,25 @@ impl Outcome {
     pub fn output_lost(&self) -> bool {
         self.0.0.output_lost || self.0.1.events_dropped
     }
+
+    /// How many bytes that were accepted for its stdin were never written, because it ended or
+    /// closed its stdin first. What it left unread in the pipe is not counted.
+    pub fn stdin_lost(&self) -> u64 {
+        self.0.1.stdin_lost
+    }
 }
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.0.fmt(f)
+        let (mut decided, Findings { duration, stdin_lost, .. }) = (self.0.0, &self.0.1);
+        // A conviction has a time of its own, which those of its evidence count back from.
+        if !matches!(decided.cause, Cause::Stuck | Cause::Deadline) {
+            decided.verdict.evidence.elapsed = *duration;
+        }
+        decided.fmt(f)?;
+        if *stdin_lost > 0 {
+            write!(f, "; {stdin_lost} bytes of its input were not written")?;
+        }
+        Ok(())
     }
 }

@@ -20,6 +20,7 @@ use crate::{Error, Event, Outcome, Signal};
 ///
 /// Clones share the peer. **Dropping the last of them starts the ladder.** Every `async` method
 /// is cancel-safe, and works on any runtime or under [`block_on`](crate::blocking::block_on).
+/// Requests, a supervisor's drain among them, take effect in the order in which they were made.
 #[derive(Clone)]
 #[must_use = "dropping the last handle to a peer stops it"]
 pub struct Peer(Arc<Owner>);
@@ -81,6 +82,9 @@ impl Peer {
 
     /// Its verdicts, steps, streamed output and frames, from its start until its outcome.
     ///
+    /// They come in the order of their causes: a verdict follows the frame or the output that
+    /// brought it about, and comes before whatever was read later.
+    ///
     /// About 256 KiB of events wait for you. Past that the peer is held up, and its silence is not
     /// held against it. Until you call this, progress notes and verdicts that do not fit are
     /// dropped instead. If there are several streams, each event goes to one of them.
@@ -89,7 +93,7 @@ impl Peer {
         Events(self.clone())
     }
 
-    /// Starts the ladder. A second request jumps to Kill.
+    /// Starts the ladder. A second call jumps to Kill; a drain does not count as a call.
     pub fn stop(&self) {
         self.tell(Input::Stop);
     }
@@ -162,6 +166,9 @@ impl Peer {
 
     /// Queues bytes for the child's stdin, waiting while it is far behind in reading.
     ///
+    /// They are still written after [`stop`](Self::stop), for as long as the child reads.
+    /// [`Outcome::stdin_lost`] counts those that never were.
+    ///
     /// # Errors
     /// If its stdin is not [`Stdin::piped`](crate::Stdin::piped), or has closed.
     pub async fn write_stdin(&self, bytes: impl Into<Bytes>) -> Result<(), Error> {
@@ -185,6 +192,12 @@ impl Peer {
     /// As [`close_stdout`](Self::close_stdout), for its stderr.
     pub fn close_stderr(&self) {
         self.mailbox().request(Request::Close(Standard::Stderr));
+    }
+
+    /// Has the loop look at the child now, as after SIGCHLD. Only a keeper reports stops unasked.
+    #[doc(hidden)]
+    pub fn recheck(&self) {
+        self.mailbox().request(Request::Census);
     }
 
     pub(crate) fn tell(&self, input: Input) {

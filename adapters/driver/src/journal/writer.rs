@@ -13,7 +13,7 @@ use unwedge_core::{Supervisor, Time};
 use super::file::Disk;
 use super::{Error, ErrorKind, Journal};
 use crate::lock;
-use crate::os::spawn_deaf;
+use crate::os::spawn_thread;
 
 /// The pause after a write, so that a busy loop makes a hundred writes a second at most.
 const LINGER: Duration = Duration::from_millis(10);
@@ -199,7 +199,7 @@ impl Pen {
     fn start_thread(&mut self) {
         let Some(disk) = self.disk.take() else { return };
         let desk = self.desk.clone();
-        if let Err(error) = spawn_deaf("unwedge-journal", move || desk.write_until_closed(disk)) {
+        if let Err(error) = spawn_thread("unwedge-journal", move || desk.write_until_closed(disk)) {
             tracing::warn!(path = ?self.desk.path, %error, "the journal has no thread to write it");
             let mut state = lock(&self.desk.state);
             (state.loss, state.released) = (Some(error.into()), true);

@@ -2,22 +2,18 @@
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, read, write};
 
-use super::dispositions::AllBlocked;
+use super::spawn_thread;
 
 /// Copies `source` to `destination` on a new thread, until EOF.
 ///
 /// Once the destination fails the rest is discarded, so that the writer never gets SIGPIPE.
 pub(super) fn relay(source: OwnedFd, destination: Option<OwnedFd>) -> io::Result<JoinHandle<()>> {
-    // The thread inherits the mask: it takes none of the host's signals, and survives SIGPIPE.
-    let _blocked = AllBlocked::new();
-    thread::Builder::new()
-        .name("unwedge-relay".into())
-        .spawn(move || copy(source.as_fd(), destination))
+    spawn_thread("unwedge-relay", move || copy(source.as_fd(), destination))
 }
 
 fn copy(source: BorrowedFd<'_>, mut destination: Option<OwnedFd>) {

@@ -20,15 +20,15 @@ static OPEN: AtomicUsize = AtomicUsize::new(0);
 pub(crate) struct Conduit {
     reader: PipeReader,
     writer: PipeWriter,
-    destination: Box<dyn AsFd + Send + Sync>,
+    destination: BorrowedFd<'static>,
 }
 
 impl Conduit {
     /// A conduit to `destination`, if that is a pipe and one can be had.
     ///
     /// A splice to a file does not lock its position, and could overwrite another writer's bytes.
-    pub fn open(destination: Box<dyn AsFd + Send + Sync>) -> Option<Self> {
-        let mode = fstat(&destination).ok()?.st_mode;
+    pub fn open(destination: BorrowedFd<'static>) -> Option<Self> {
+        let mode = fstat(destination).ok()?.st_mode;
         if FileType::from_raw_mode(mode) != FileType::Fifo {
             return None;
         }

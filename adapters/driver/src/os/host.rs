@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitIdStatus, waitid};
 use unwedge_core::{Exit, Time};
 
-use super::kernel::{Fault, Kernel, Roster, Standing, Stat, Usage};
+use super::kernel::{Fault, Identity, Kernel, Roster, Standing, Stat, Usage, Written};
 use super::{Bell, procfs, reaper, scan};
 
 /// The [`Kernel`] that we run on.
@@ -129,6 +129,18 @@ impl Kernel for Host {
 
     fn stat(&self, pid: u32) -> Result<Stat, Fault> {
         procfs::stat(pid)
+    }
+
+    fn identify(&self, pid: u32) -> Result<Box<dyn Identity>, Fault> {
+        Ok(Box::new(procfs::Folder::open(pid)?))
+    }
+
+    fn handles(&self, process: &Stat, signal: i32) -> bool {
+        procfs::reaction(process.pid, signal) == Some(procfs::Reaction::Handle)
+    }
+
+    fn written(&self, process: &Stat) -> Result<Written, Fault> {
+        procfs::written(process)
     }
 
     fn children(&self, parent: &Stat) -> Result<Vec<u32>, Fault> {

@@ -10,10 +10,14 @@ use rustix::net::{SocketType, sockopt};
 use super::CONTROL_FD;
 use crate::lock;
 
-/// Takes the descriptor that `UNWEDGE_CONTROL_FD` names, and marks it close-on-exec.
+/// Takes the descriptor that `UNWEDGE_CONTROL_FD` names, and hides both from our own children.
 pub(crate) fn control_channel() -> io::Result<OwnedFd> {
-    static TAKING: Mutex<()> = Mutex::new(());
+    static TAKEN: Mutex<bool> = Mutex::new(false);
     let absent = |why: String| io::Error::new(io::ErrorKind::NotFound, why);
+    let mut taken = lock(&TAKEN);
+    if *taken {
+        return Err(absent(format!("the channel that {CONTROL_FD} named has been taken already")));
+    }
     let value = std::env::var_os(CONTROL_FD).ok_or_else(|| {
         absent(format!("no control channel: {CONTROL_FD} is not set; use `unwedge run --control`"))
     })?;
@@ -21,10 +25,8 @@ pub(crate) fn control_channel() -> io::Result<OwnedFd> {
     let number = value.to_str().and_then(|text| text.parse::<RawFd>().ok()).filter(|fd| *fd > 2);
     let number = number.ok_or_else(not_ours)?;
 
-    // A worker's own children see the variable but not the descriptor, and may have opened
-    // something else under its number. What Rust opens is close-on-exec, as is a channel that has
-    // been taken already, so only an inherited descriptor is without that flag.
-    let _taking = lock(&TAKING);
+    // A process may inherit the variable and not the descriptor, and open something else under its
+    // number. What Rust opens is close-on-exec, so only an inherited descriptor is without that flag.
     // SAFETY: F_GETFD only reads the flags, and fails cleanly if the number is not open.
     if unsafe { libc::fcntl(number, libc::F_GETFD) } != 0 {
         return Err(not_ours());
@@ -36,5 +38,10 @@ pub(crate) fn control_channel() -> io::Result<OwnedFd> {
         return Err(not_ours());
     }
     fcntl_setfd(&*fd, FdFlags::CLOEXEC)?;
+    *taken = true;
+    // SAFETY: Rust's own readers of the environment take the lock that this takes. The C library
+    // only closes the gap in its list, and frees neither that list nor an inherited entry, so C
+    // code that reads at this very moment touches nothing that has been freed.
+    unsafe { std::env::remove_var(CONTROL_FD) };
     Ok(std::mem::ManuallyDrop::into_inner(fd))
 }

@@ -50,6 +50,12 @@ pub trait Kernel: Debug + Send + 'static {
     /// The process that has this id now.
     fn stat(&self, pid: u32) -> Result<Stat, Fault>;
 
+    /// A reference to whichever process has this id now, which no successor to the id inherits.
+    fn identify(&self, pid: u32) -> Result<Box<dyn Identity>, Fault>;
+
+    /// Whether whichever process has `process`'s id now catches, blocks or waits for the signal.
+    fn handles(&self, process: &Stat, signal: i32) -> bool;
+
     /// The ids of the children of whichever process has `parent`'s id now.
     fn children(&self, parent: &Stat) -> Result<Vec<u32>, Fault>;
 
@@ -59,8 +65,19 @@ pub trait Kernel: Debug + Send + 'static {
     /// What whichever process has `process`'s id now has used.
     fn usage(&self, process: &Stat) -> Result<Usage, Fault>;
 
+    /// What whichever process has `process`'s id now has written.
+    fn written(&self, _process: &Stat) -> Result<Written, Fault> {
+        Err(Fault::Denied)
+    }
+
     /// Its command line, with a NUL between arguments, and its wait channel.
     fn whereabouts(&self, process: &Stat) -> (String, Option<String>);
+}
+
+/// Tells one process from every other that has had its id or will have it.
+pub trait Identity: Debug + Send {
+    /// Succeeds until the process has been reaped.
+    fn exists(&self) -> Result<(), Fault>;
 }
 
 /// Reaps a child, now or when it exits.
@@ -101,8 +118,13 @@ pub enum Standing {
 pub struct Stat {
     /// Its id.
     pub pid: u32,
-    /// When it started, in any unit. Two processes with one id differ in this.
+    /// When it started, in ticks of any length.
     pub born: u64,
+    /// Whether it was read within the tick of its birth, so that a successor to its id could have
+    /// the same `born`.
+    pub young: bool,
+    /// Whether it is a keeper, whose descendants have a supervisor of their own.
+    pub is_keeper: bool,
     /// Its parent's id.
     pub parent: u32,
     /// Its process group.
@@ -123,7 +145,7 @@ impl Stat {
         !matches!(self.state, b'Z' | b'X') || self.threads > 1
     }
 
-    /// Whether both describe one process.
+    /// Whether both describe one process, provided that the earlier was not `young`.
     pub fn is(&self, other: &Self) -> bool {
         (self.pid, self.born) == (other.pid, other.born)
     }
@@ -147,6 +169,15 @@ pub struct Usage {
     pub io: Option<(u64, u64)>,
     /// Its live threads.
     pub threads: Vec<Thread>,
+}
+
+/// Two counts of the bytes that processes have written, with those that they have reaped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Written {
+    /// By calls such as `write`, to anything.
+    pub by_calls: u64,
+    /// To pages of files on a disk, by any means.
+    pub to_pages: u64,
 }
 
 /// One thread's demand for a core.

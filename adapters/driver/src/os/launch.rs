@@ -11,7 +11,7 @@ use std::{env, io, iter};
 use super::host::Host;
 use super::kernel::{Kernel, Standing};
 use super::spawn::{Image, Move};
-use super::{Dispositions, Keeper, Process, Signal, Terms, Tree};
+use super::{Dispositions, Hindrance, Keeper, Process, Signal, Terms, Tree, threads};
 
 /// The variable that names a child's control channel.
 pub const CONTROL_FD: &str = "UNWEDGE_CONTROL_FD";
@@ -25,6 +25,8 @@ pub struct Launch {
     pub args: Vec<OsString>,
     /// Variables to set, or with `None` to remove. The last change to a name wins.
     pub env: Vec<(OsString, Option<OsString>)>,
+    /// Variables to set to the child's own id. With any, the child is forked, which is slower.
+    pub own_pid: Vec<String>,
     /// Start from an empty environment instead of ours.
     pub env_clear: bool,
     /// Where it starts. A relative `program` is relative to this.
@@ -39,6 +41,8 @@ pub struct Launch {
     pub share_group: bool,
     /// What a keeper sends to the tree if we die.
     pub terminate: Signal,
+    /// Whether a keeper then sends that to the child first, and to the rest once it has exited.
+    pub child_first: bool,
     /// How long a keeper then waits before it kills.
     pub orphan_grace: Duration,
     /// What the child leaves behind when it exits by itself is meant to live on.
@@ -50,6 +54,8 @@ pub struct Launch {
     /// `None` means [`Dispositions::current`]. Without a keeper a signal stays ignored only if we
     /// ignore it too, and with one SIGCHLD never does.
     pub dispositions: Option<Dispositions>,
+    /// Threads to start before the child, for [`spawn_thread`](super::spawn_thread) to use.
+    pub threads: Vec<&'static str>,
     /// Use neither pidfds nor /proc, as on other systems.
     pub portable: bool,
 }
@@ -61,6 +67,7 @@ impl Launch {
             program: program.into(),
             args: Vec::new(),
             env: Vec::new(),
+            own_pid: Vec::new(),
             env_clear: false,
             cwd: None,
             stdio: [None, None, None],
@@ -68,10 +75,12 @@ impl Launch {
             keeper: None,
             share_group: false,
             terminate: Signal::TERM,
+            child_first: false,
             orphan_grace: Duration::from_secs(5),
             keep_leftovers: false,
             notify_socket: None,
             dispositions: None,
+            threads: Vec::new(),
             portable: false,
         }
     }
@@ -105,6 +114,7 @@ impl Launch {
             cwd: cwd.transpose()?,
             own_group: !self.share_group,
             dispositions: self.dispositions,
+            own_pid: self.own_pid.clone(),
         })
     }
 
@@ -121,6 +131,7 @@ impl Launch {
             }
             changes.insert(name.as_os_str(), value.as_deref());
         }
+        changes.extend(self.own_pid.iter().map(|name| (OsStr::new(name), None)));
         let control = control.map(|fd| OsString::from(fd.to_string()));
         if let Some(fd) = &control {
             changes.insert(OsStr::new(CONTROL_FD), Some(fd));
@@ -153,12 +164,15 @@ impl Launch {
 /// The kinds `NotFound` and `PermissionDenied` are always about the program itself.
 pub fn launch(mut launch: Launch) -> io::Result<Box<dyn Process>> {
     let (moves, control) = launch.descriptors()?;
-    let image = launch.image(control)?;
     #[cfg(target_os = "linux")]
     if let Some(keeper) = &launch.keeper {
-        return super::keeper::start(keeper, &launch, image, &moves)
-            .map_err(|error| launch.explain(error));
+        let kept = super::keeper::start(keeper, &launch, launch.image(control)?, &moves);
+        if let Some(process) = kept.map_err(|error| launch.explain(error))? {
+            return Ok(process);
+        }
     }
+    let image = launch.image(control)?;
+    threads::reserve(&launch.threads)?;
     let host = Host { portable: launch.portable };
     let child = host.child(image.spawn(&moves).map_err(|error| launch.explain(error))?);
     let terms = Terms {
@@ -166,7 +180,9 @@ pub fn launch(mut launch: Launch) -> io::Result<Box<dyn Process>> {
         adopted: false,
         keep_leftovers: launch.keep_leftovers,
     };
-    Ok(Box::new(Tree::new(host, child.pid(), child, terms)))
+    let tree = Tree::new(host, child.pid(), child, terms);
+    let refused = cfg!(target_os = "linux") && launch.keeper.is_some();
+    Ok(Box::new(if refused { tree.hindered_by(Hindrance::NoSubreaper) } else { tree }))
 }
 
 /// Supervises a child that the caller has spawned and not yet waited for.

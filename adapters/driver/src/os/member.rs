@@ -3,13 +3,17 @@
 use std::fmt;
 use std::time::Duration;
 
+/// How much of a command line is shown.
+pub(super) const COMMAND_BYTES: usize = 512;
+
 /// One process of a tree, as it was when we looked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
     pub(super) pid: u32,
     pub(super) parent: u32,
     pub(super) command: String,
-    pub(super) args: Vec<String>,
+    /// The arguments that begin within `command`, whole and with a NUL between them.
+    pub(super) args: String,
     pub(super) state: u8,
     pub(super) wait_channel: Option<String>,
     pub(super) cpu: Duration,
@@ -34,7 +38,13 @@ impl Member {
 
     /// The same text, as separate arguments. The last may have been cut short.
     pub fn args(&self) -> impl Iterator<Item = &str> {
-        self.args.iter().map(String::as_str)
+        self.args[..self.command.len()].split('\0')
+    }
+
+    /// As [`args`](Self::args), but the last is whole, so that a secret in it can be recognised.
+    #[doc(hidden)]
+    pub fn whole_args(&self) -> impl Iterator<Item = &str> {
+        self.args.split('\0')
     }
 
     /// What it is doing: `running`, `sleeping`, `uninterruptible`, `stopped`, `traced`, `zombie`
@@ -123,6 +133,8 @@ pub enum Hindrance {
     NotPermitted(u32),
     /// The keeper was killed, so the tree was killed too, as far as it could be found.
     KeeperLost,
+    /// The system does not let a keeper take in orphans, so the child has none.
+    NoSubreaper,
 }
 
 impl fmt::Display for Hindrance {
@@ -133,6 +145,10 @@ impl fmt::Display for Hindrance {
                  and descendants are not traced",
             ),
             Self::NotPermitted(pid) => write!(f, "not permitted to signal process {pid}"),
+            Self::NoSubreaper => f.write_str(
+                "this system refuses subreapers, so there is no keeper: a daemon can escape, \
+                 and the processes outlive a supervisor that is killed",
+            ),
             Self::KeeperLost => {
                 f.write_str("the keeper was killed, so what could be found of its tree was too")
             }

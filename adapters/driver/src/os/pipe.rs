@@ -8,8 +8,14 @@ use mio::Interest;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, Shutdown, recv};
+#[cfg(target_os = "linux")]
+use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
 
 use super::{Bell, sigpipe};
+
+/// The size of a pipe that carries a flood.
+#[cfg(target_os = "linux")]
+const WIDE: usize = 512 * 1024;
 
 /// One end of a pipe, socket or stream. After `WouldBlock`, its bell rings when it is worth
 /// trying again.
@@ -43,6 +49,16 @@ pub trait Pipe: Debug + Send {
     /// Says that it carries a lot, and would do with a larger buffer.
     fn widen(&mut self) {}
 
+    /// Undoes [`Pipe::widen`]. Returns false if it holds too much for that.
+    fn narrow(&mut self) -> bool {
+        true
+    }
+
+    /// Reads one datagram, with what came beside it.
+    fn receive(&mut self, buffer: &mut [u8]) -> io::Result<Datagram> {
+        self.read(buffer).map(|length| Datagram { length, ..Datagram::default() })
+    }
+
     /// Its descriptor, if it is one.
     fn fd(&self) -> Option<BorrowedFd<'_>> {
         None
@@ -52,6 +68,17 @@ pub trait Pipe: Debug + Send {
     fn into_fd(self: Box<Self>) -> Option<OwnedFd> {
         None
     }
+}
+
+/// The result of [`Pipe::receive`].
+#[derive(Debug, Default)]
+pub struct Datagram {
+    /// How many bytes were read.
+    pub length: usize,
+    /// The process that sent it, if the system says: 0 for one outside our PID namespace.
+    pub sender: Option<u32>,
+    /// The descriptors that were sent with it.
+    pub fds: Vec<OwnedFd>,
 }
 
 /// What a [`Descriptor`] is.
@@ -67,6 +94,9 @@ pub(crate) enum Role {
 pub(crate) struct Descriptor {
     fd: OwnedFd,
     role: Role,
+    /// The size of its buffer before that was widened.
+    #[cfg(target_os = "linux")]
+    narrow: Option<u32>,
 }
 
 impl Descriptor {
@@ -77,7 +107,12 @@ impl Descriptor {
         if role != Role::Reader {
             sigpipe::disarm(fd.as_fd())?;
         }
-        Ok(Box::new(Self { fd, role }))
+        Ok(Box::new(Self {
+            fd,
+            role,
+            #[cfg(target_os = "linux")]
+            narrow: None,
+        }))
     }
 }
 
@@ -118,10 +153,19 @@ impl Pipe for Descriptor {
         self.role == Role::Socket
     }
 
+    #[cfg(target_os = "linux")]
     fn widen(&mut self) {
         // Fewer, larger reads. A terminal, or a user past the kernel's quota, keeps the old size.
-        #[cfg(any(target_os = "linux", target_os = "android"))]
-        let _ = rustix::pipe::fcntl_setpipe_size(&self.fd, 512 * 1024);
+        let size = fcntl_getpipe_size(&self.fd).ok().filter(|&size| size < WIDE);
+        let widened = size.filter(|_| fcntl_setpipe_size(&self.fd, WIDE).is_ok());
+        self.narrow = widened.and_then(|size| size.try_into().ok());
+    }
+
+    #[cfg(target_os = "linux")]
+    fn narrow(&mut self) -> bool {
+        // A size that the child has chosen since then stays.
+        let size = self.narrow.filter(|_| fcntl_getpipe_size(&self.fd) == Ok(WIDE));
+        size.is_none_or(|size| fcntl_setpipe_size(&self.fd, size as usize) != Err(Errno::BUSY))
     }
 
     fn fd(&self) -> Option<BorrowedFd<'_>> {

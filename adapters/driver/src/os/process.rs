@@ -2,11 +2,11 @@
 
 use std::fmt::Debug;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::{Bell, Containment, Hindrance, Member, bequest};
+use super::{Bell, Containment, Hindrance, Member, Written, bequest};
 
 /// A process tree. No method blocks, except [`Process::destroy`].
 pub trait Process: Debug + Send {
@@ -24,8 +24,23 @@ pub trait Process: Debug + Send {
         None
     }
 
-    /// Sends the signal with this number to the child alone, unless it has exited.
+    /// Sends the signal with this number to the main process alone, unless it has exited. That is
+    /// the child, until [`Process::set_main`] names another.
     fn signal_child(&mut self, signal: i32);
+
+    /// As [`Process::signal_child`], for the signal that asks it to end.
+    fn terminate_child(&mut self, signal: i32) {
+        self.signal_child(signal);
+    }
+
+    /// Makes a live member the main process: no census tells of an exit while it runs. Any other
+    /// id is ignored.
+    fn set_main(&mut self, _pid: u32) {}
+
+    /// False if the process with this id is known not to be a member.
+    fn may_include(&mut self, _pid: u32) -> bool {
+        true
+    }
 
     /// Sends the signal to the child's own process group, or to the child if it has none.
     fn signal_group(&mut self, signal: i32) {
@@ -34,8 +49,20 @@ pub trait Process: Debug + Send {
 
     /// Sends the signal to each live member once, and returns how many it reached.
     ///
-    /// With `resume`, SIGCONT follows. After SIGKILL, each later census kills newcomers too.
+    /// With `resume` it is a request to end: SIGCONT follows, and members under a keeper of their
+    /// own are left to their supervisor. After SIGKILL, each later census kills newcomers too.
     fn signal_tree(&mut self, now: Time, signal: i32, resume: bool) -> usize;
+
+    /// Sends the signal, and SIGCONT, to each member that handles it. Returns how many it reached,
+    /// or `None` if no such member can be seen.
+    fn signal_handlers(&mut self, _signal: i32) -> Option<usize> {
+        None
+    }
+
+    /// Running totals of what the tree has written, or `None` if some of it is hidden.
+    fn written(&mut self) -> Option<Written> {
+        None
+    }
 
     /// Running totals for the whole tree, or `None` where they cannot be read.
     fn sample(&mut self, now: Time) -> Option<Sample>;
@@ -60,6 +87,13 @@ pub trait Process: Debug + Send {
     fn hindrance(&mut self) -> Option<Hindrance> {
         None
     }
+
+    /// Gives a keeper copies of the descriptors of the child's stream `number`, so that it can
+    /// relay the stream if we are killed.
+    fn share_output(&mut self, _number: u8, _source: BorrowedFd<'_>, _to: Option<BorrowedFd<'_>>) {}
+
+    /// Has the keeper close those copies, because we have closed the stream.
+    fn unshare_output(&mut self, _number: u8) {}
 
     /// Leaves a relay behind that copies `source` to `destination`, or discards it, until EOF.
     ///

@@ -2,17 +2,22 @@
 //!
 //! A process chooses its own name, so these files are parsed as bytes.
 
+use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use rustix::fs::{Dir, Mode, OFlags};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use rustix::io::Errno;
+use unwedge_core::Time;
 
-use super::kernel::{Fault, Stat, Thread, Usage};
+use super::dispositions::bit;
+use super::keeper;
+use super::kernel::{Fault, Identity, Stat, Thread, Usage, Written};
+use super::member::COMMAND_BYTES;
 
-/// How much of a command line is shown.
-const COMMAND_BYTES: usize = 512;
+/// The longest argument that Linux takes.
+const LONGEST_ARGUMENT: usize = 128 * 1024;
 
 /// Whether /proc is there and numbers processes as our signals do.
 ///
@@ -37,8 +42,71 @@ pub(super) fn is_ours() -> bool {
 }
 
 pub(super) fn stat(pid: u32) -> Result<Stat, Fault> {
+    let before = super::now().since(Time::ZERO);
     // The file is empty if the process is reaped between the open and the read.
-    parse_stat(&read(&format!("/proc/{pid}/stat"))?).ok_or(Fault::Gone)
+    let stat = parse_stat(&read(&format!("/proc/{pid}/stat"))?).ok_or(Fault::Gone)?;
+    // One tick more than is needed, for the rounding of either clock.
+    Ok(Stat { young: ticks(stat.born.saturating_add(2)).is_none_or(|old| before < old), ..stat })
+}
+
+/// A process's folder in /proc, which is empty from the moment that the process is reaped.
+#[derive(Debug)]
+pub(super) struct Folder(OwnedFd);
+
+impl Folder {
+    pub(super) fn open(pid: u32) -> Result<Self, Fault> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::open(format!("/proc/{pid}"), flags, Mode::empty())?))
+    }
+}
+
+impl Identity for Folder {
+    fn exists(&self) -> Result<(), Fault> {
+        Ok(rustix::fs::statat(&self.0, "stat", AtFlags::empty()).map(drop)?)
+    }
+}
+
+/// What a process does about a signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reaction {
+    /// What the system does by default, which is mostly to end or stop it.
+    Default,
+    /// Nothing.
+    Ignore,
+    /// It catches the signal, blocks it or waits for it.
+    Handle,
+}
+
+/// What the process does about the signal, unless that is hidden.
+pub fn reaction(pid: u32, signal: i32) -> Option<Reaction> {
+    let status = read(&format!("/proc/{pid}/status")).ok().filter(|_| is_ours())?;
+    let has = |name| {
+        let set = str::from_utf8(field(&status, name)?).ok()?;
+        Some(u64::from_str_radix(set.trim(), 16).ok()? & bit(signal) != 0)
+    };
+    // A thread shows none of the signals that it waits for as blocked.
+    let waits = || read(&format!("/proc/{pid}/wchan")).is_ok_and(|it| it.starts_with(b"do_sigt"));
+    Some(if has("SigCgt:")? || has("SigBlk:")? {
+        Reaction::Handle
+    } else if has("SigIgn:")? {
+        Reaction::Ignore
+    } else if waits() {
+        Reaction::Handle
+    } else {
+        Reaction::Default
+    })
+}
+
+pub(super) fn written(process: &Stat) -> Result<Written, Fault> {
+    let io = read(&format!("/proc/{}/io", process.pid))?;
+    let count = |name| numbers(field(&io, name)?).next();
+    let by_calls = count("wchar:").ok_or(Fault::Denied)?;
+    Ok(Written { by_calls, to_pages: count("write_bytes:").unwrap_or(0) })
+}
+
+/// The position of a descriptor of ours. Unlike `lseek`, this does not wait for a write to end.
+pub(super) fn position(fd: std::os::fd::RawFd) -> Option<u64> {
+    numbers(field(&read(&format!("/proc/self/fdinfo/{fd}")).ok()?, "pos:")?).next()
 }
 
 /// Parses the contents of /proc/PID/stat.
@@ -64,6 +132,9 @@ pub fn parse_stat(line: &[u8]) -> Option<Stat> {
         reaped_cpu: time(16, 17)?,
         threads: id(20)?,
         born: at(22)?,
+        young: false,
+        is_keeper: line[..after_name - 1].splitn(2, |&byte| byte == b'(').nth(1)
+            == Some(keeper::NAME.to_bytes()),
     })
 }
 
@@ -106,8 +177,15 @@ pub(super) fn usage(process: &Stat) -> Result<Usage, Fault> {
 
 pub(super) fn whereabouts(process: &Stat) -> (String, Option<String>) {
     let text = |name: &str| {
-        let mut bytes = read_some(&format!("/proc/{}/{name}", process.pid), COMMAND_BYTES).ok()?;
-        bytes.truncate(COMMAND_BYTES);
+        // A secret is recognised by the whole of the argument that it is in.
+        let end = |bytes: &[u8]| {
+            let rest = bytes.get(COMMAND_BYTES..)?;
+            let overlong = (rest.len() >= LONGEST_ARGUMENT).then_some(rest.len());
+            Some(COMMAND_BYTES + rest.iter().position(|&byte| byte == 0).or(overlong)?)
+        };
+        let path = format!("/proc/{}/{name}", process.pid);
+        let mut bytes = read_until(&path, |bytes| end(bytes).is_some()).ok()?;
+        bytes.truncate(end(&bytes).unwrap_or(usize::MAX));
         let text = String::from_utf8_lossy(&bytes);
         Some(text.trim_end_matches(['\0', ' ', '\n']).to_owned()).filter(|text| !text.is_empty())
     };
@@ -187,14 +265,14 @@ pub(super) fn optional<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> 
 }
 
 pub(super) fn read(path: &str) -> Result<Vec<u8>, Fault> {
-    read_some(path, usize::MAX)
+    read_until(path, |_| false)
 }
 
-/// Reads to the end, or until there are `enough` bytes.
-fn read_some(path: &str, enough: usize) -> Result<Vec<u8>, Fault> {
+/// Reads to the end, or until the bytes are `enough`.
+fn read_until(path: &str, enough: impl Fn(&[u8]) -> bool) -> Result<Vec<u8>, Fault> {
     let file = rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
     let (mut bytes, mut chunk) = (Vec::new(), [0; 4096]);
-    while bytes.len() < enough {
+    while !enough(&bytes) {
         match rustix::io::retry_on_intr(|| rustix::io::read(&file, &mut chunk))? {
             0 => break,
             count => bytes.extend_from_slice(&chunk[..count]),

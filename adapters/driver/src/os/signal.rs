@@ -105,9 +105,31 @@ impl FromStr for Signal {
             })
             .map(|&(_, number)| number)
             .or_else(|| text.parse().ok())
+            .or_else(|| linux_number(&text.to_ascii_uppercase()))
             .and_then(Self::from_number)
             .ok_or_else(|| ParseSignalError(text.to_owned()))
     }
+}
+
+/// The number of a signal that only Linux has, such as `PWR` or `RTMIN+3`.
+#[cfg(target_os = "linux")]
+fn linux_number(name: &str) -> Option<i32> {
+    let name = name.strip_prefix("SIG").unwrap_or(name);
+    let (least, most) = (libc::SIGRTMIN(), libc::SIGRTMAX());
+    let number = match name.split_at_checked("RTMIN+".len()) {
+        None if name == "PWR" => return Some(libc::SIGPWR),
+        None if name == "RTMIN" => least,
+        None if name == "RTMAX" => most,
+        Some(("RTMIN+", offset)) => least + i32::from(offset.parse::<u8>().ok()?),
+        Some(("RTMAX-", offset)) => most - i32::from(offset.parse::<u8>().ok()?),
+        _ => return None,
+    };
+    (least..=most).contains(&number).then_some(number)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn linux_number(_: &str) -> Option<i32> {
+    None
 }
 
 /// The text names no [`Signal`].
@@ -127,8 +149,16 @@ mod tests {
     }
 
     #[test]
+    #[cfg(target_os = "linux")]
+    fn real_time_signals_are_named_as_kill_names_them() {
+        assert_eq!("SIGRTMIN+3".parse(), Ok(Signal(libc::SIGRTMIN() + 3)));
+        assert_eq!("rtmax-1".parse(), Ok(Signal(63)));
+        assert_eq!("PWR".parse(), Ok(Signal(libc::SIGPWR)));
+    }
+
+    #[test]
     fn what_is_not_a_signal_is_refused_by_name() {
-        for text in ["", "0", "-9", "65", "SIG", "SIG15", "TERMS", "é"] {
+        for text in ["", "0", "-9", "65", "SIG", "SIG15", "TERMS", "é", "RTMIN+31", "RTMAX-40"] {
             let error = text.parse::<Signal>().unwrap_err().to_string();
             assert!(error.starts_with(&format!("{text:?} is not")), "{error}");
         }

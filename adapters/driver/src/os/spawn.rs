@@ -44,6 +44,9 @@ pub(super) struct Image {
     pub(super) own_group: bool,
     /// `None` passes on the calling thread's, with SIGPIPE at its default.
     pub(super) dispositions: Option<Dispositions>,
+    /// Variables that are not in `env`, and are to hold the child's own id.
+    #[serde(skip)]
+    pub(super) own_pid: Vec<String>,
 }
 
 impl Image {
@@ -54,6 +57,9 @@ impl Image {
         let attributes = Attributes::new(&mut attributes, self)?;
         let env = pointers(self.env.iter().map(CString::as_c_str));
         let start = |file: &CStr, args: &[*mut c_char]| {
+            if !self.own_pid.is_empty() {
+                return super::fork::start(self, file, args, descriptors);
+            }
             let (file, args, env) = (file.as_ptr(), args.as_ptr(), env.as_ptr());
             let mut pid = 0;
             // SAFETY: both objects are initialised, and both vectors end in a null pointer and
@@ -182,7 +188,7 @@ fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-fn pointers<'a>(strings: impl Iterator<Item = &'a CStr>) -> Vec<*mut c_char> {
+pub(super) fn pointers<'a>(strings: impl Iterator<Item = &'a CStr>) -> Vec<*mut c_char> {
     let pointers = strings.map(|string| string.as_ptr().cast_mut());
     pointers.chain([ptr::null_mut()]).collect()
 }

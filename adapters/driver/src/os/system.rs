@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use unwedge_core::{Command, PeerId, Time};
 
 use super::notify::NotifySocket;
-use super::{Descriptor, Launch, Pipe, Process, Role};
+use super::{Descriptor, Dispositions, Launch, Pipe, Process, Role, spawn_thread};
 use crate::Error;
 
 /// A clock, and a way to start children.
@@ -23,6 +23,16 @@ pub trait Os: Send + Sync + 'static {
 
     /// Starts a child.
     fn spawn(&self, spec: Spec) -> Result<Spawned, Error>;
+
+    /// As [`Os::spawn`], for the loop, which must not wait for a program to load.
+    fn spawn_later(
+        &self,
+        spec: Spec,
+        done: Box<dyn FnOnce(Result<Spawned, Error>) + Send>,
+    ) -> io::Result<()> {
+        done(self.spawn(spec));
+        Ok(())
+    }
 
     /// Hears each of the core's commands, just before the loop carries it out.
     fn overhear(&self, _: PeerId, _: &Command) {}
@@ -82,6 +92,16 @@ impl Os for System {
 
     fn pause(&self, span: Duration) {
         std::thread::sleep(span);
+    }
+
+    fn spawn_later(
+        &self,
+        mut spec: Spec,
+        done: Box<dyn FnOnce(Result<Spawned, Error>) + Send>,
+    ) -> io::Result<()> {
+        // The new thread has every signal blocked, which the child must not inherit.
+        spec.launch.dispositions.get_or_insert_with(Dispositions::current);
+        spawn_thread("unwedge-spawn", move || done(Self.spawn(spec))).map(drop)
     }
 
     fn spawn(&self, Spec { mut launch, stdio, control, notify }: Spec) -> Result<Spawned, Error> {

@@ -4,11 +4,14 @@
 //! it was read: its parent is still the member that we took it for, or its group is still ours.
 //! It then stays a member, whoever adopts it. To signal it we first take a handle and then check
 //! its birth, so the handle cannot name a stranger that was given its id.
+//!
+//! Births are counted in ticks, and an id can be reused within one. So a member that is found in
+//! the tick of its birth is also held by an [`Identity`], until it has been seen in a later tick.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::kernel::{Fault, Kernel, Stat};
-use super::member::Hindrances;
+use super::kernel::{Fault, Identity, Kernel, Stat, Written};
+use super::member::{COMMAND_BYTES, Hindrances};
 use super::{Hindrance, Member};
 
 /// How often to stop a tree and look again. Each round stops one more generation of a tree that
@@ -19,9 +22,13 @@ const FREEZE_ROUNDS: usize = 8;
 #[derive(Debug, Default)]
 pub(super) struct Trace {
     members: Vec<Stat>,
+    /// For each member that was young when it was last read.
+    identities: Identities,
     /// Whether a read failed in the last look, so that members may be missing or out of date.
     pub(super) partial: bool,
 }
+
+type Identities = BTreeMap<u32, Box<dyn Identity>>;
 
 impl Trace {
     pub(super) fn all(&self) -> &[Stat] {
@@ -35,17 +42,30 @@ impl Trace {
     /// Reads each member again, and forgets those that are gone.
     pub(super) fn refresh(&mut self, kernel: &impl Kernel) {
         self.partial = false;
-        self.members.retain_mut(|member| match reread(kernel, member) {
-            Ok(fresh) => {
-                *member = fresh;
-                true
+        self.members.retain_mut(|member| {
+            let fresh = reread(kernel, &self.identities, member);
+            *member = fresh.unwrap_or(*member);
+            self.partial |= fresh == Err(Fault::Failed);
+            let remains = matches!(fresh, Ok(_) | Err(Fault::Failed));
+            if !(remains && member.young) {
+                self.identities.remove(&member.pid);
             }
-            Err(Fault::Failed) => {
-                self.partial = true;
-                true
-            }
-            Err(Fault::Gone | Fault::Denied) => false,
+            remains
         });
+    }
+
+    /// A handle that names `member` and no successor to its id.
+    pub(super) fn pin<K: Kernel>(&self, kernel: &K, member: &Stat) -> Result<K::Handle, Fault> {
+        let handle = kernel.open(member.pid)?;
+        reread(kernel, &self.identities, member).map(|_| handle)
+    }
+
+    /// Adds those of `pids` that are in the group of `member`, if that is still in it.
+    #[cfg(target_os = "linux")]
+    pub(super) fn enlist_beside(&mut self, kernel: &impl Kernel, member: &Stat, pids: &[u32]) {
+        let fits = |stat: &Stat| stat.group == member.group;
+        let proof = |known: &Identities| reread(kernel, known, member).is_ok_and(|it| fits(&it));
+        self.enlist_new(kernel, &mut self.ids(), pids, fits, proof);
     }
 
     /// Adds those of `pids` that `fit`, provided that `proof` holds once they have been read.
@@ -57,7 +77,7 @@ impl Trace {
         proof: impl FnOnce() -> bool,
     ) {
         if !pids.is_empty() {
-            self.enlist_new(kernel, &mut self.ids(), pids, fits, proof);
+            self.enlist_new(kernel, &mut self.ids(), pids, fits, |_| proof());
         }
     }
 
@@ -85,7 +105,7 @@ impl Trace {
                 break;
             }
             for member in &self.members[frozen..] {
-                let _ = send(kernel, member, libc::SIGSTOP);
+                let _ = self.send(kernel, member, libc::SIGSTOP);
             }
             frozen = self.members.len();
             self.descend(kernel, root);
@@ -104,7 +124,7 @@ impl Trace {
     ) -> usize {
         let mut reached = 0;
         for member in self.alive().filter(|member| chosen(member)) {
-            match send(kernel, member, signal) {
+            match self.send(kernel, member, signal) {
                 Ok(()) => reached += 1,
                 Err(Fault::Denied) => hindrances.note(Hindrance::NotPermitted(member.pid)),
                 Err(Fault::Gone | Fault::Failed) => {}
@@ -113,18 +133,67 @@ impl Trace {
         reached
     }
 
+    /// Signals the members that handle the signal, and continues them. Returns how many it
+    /// reached, or `None` if no member handles it.
+    pub(super) fn signal_handlers(
+        &self,
+        kernel: &impl Kernel,
+        signal: i32,
+        hindrances: &mut Hindrances,
+    ) -> Option<usize> {
+        // A nested supervisor takes every signal, only to pass it on.
+        let keepers = self.alive().filter(|member| member.is_keeper);
+        let supervisors: BTreeSet<_> = keepers.flat_map(|it| [it.pid, it.parent]).collect();
+        let handlers = self.alive().filter(|member| !supervisors.contains(&member.pid));
+        let handlers: BTreeSet<_> =
+            handlers.filter(|member| kernel.handles(member, signal)).map(|it| it.pid).collect();
+        let chosen = |member: &Stat| handlers.contains(&member.pid);
+        let reached = self.signal(kernel, signal, chosen, hindrances);
+        self.signal(kernel, libc::SIGCONT, chosen, hindrances);
+        (!handlers.is_empty()).then_some(reached)
+    }
+
+    /// The keepers in the tree and their descendants. Their own supervisor, which is a member,
+    /// passes on a request to end, so one from us would be the second.
+    pub(super) fn nested(&self) -> BTreeSet<u32> {
+        let mut nested = BTreeSet::new();
+        loop {
+            let known = nested.len();
+            for member in self.alive() {
+                if member.is_keeper || nested.contains(&member.parent) {
+                    nested.insert(member.pid);
+                }
+            }
+            if nested.len() == known {
+                return nested;
+            }
+        }
+    }
+
+    /// What the members and `root` have written in all, unless some of that is hidden.
+    pub(super) fn written(&self, kernel: &impl Kernel, root: Option<&Stat>) -> Option<Written> {
+        let mut total = (!self.partial && !self.members.is_empty()).then(Written::default)?;
+        for process in root.into_iter().chain(self.alive()) {
+            let written = kernel.written(process).ok()?;
+            total.by_calls = total.by_calls.wrapping_add(written.by_calls);
+            total.to_pages = total.to_pages.wrapping_add(written.to_pages);
+        }
+        Some(total)
+    }
+
     pub(super) fn pids(&self) -> Vec<u32> {
         self.alive().map(|member| member.pid).collect()
     }
 
     pub(super) fn describe(&self, kernel: &impl Kernel) -> Vec<Member> {
         let describe = |member: &Stat| {
-            let (command, wait_channel) = kernel.whereabouts(member);
+            let (args, wait_channel) = kernel.whereabouts(member);
+            let shown = (0..=COMMAND_BYTES).rev().find_map(|end| args.get(..end));
             Member {
                 pid: member.pid,
                 parent: member.parent,
-                command: command.replace('\0', " "),
-                args: command.split('\0').map(Into::into).collect(),
+                command: shown.unwrap_or_default().replace('\0', " "),
+                args,
                 state: member.state,
                 wait_channel,
                 cpu: member.cpu,
@@ -154,7 +223,7 @@ impl Trace {
                 known,
                 &pids,
                 |child| child.parent == parent.pid,
-                || reread(kernel, parent).is_ok(),
+                |known| reread(kernel, known, parent).is_ok(),
             ),
             Err(fault) => self.partial |= fault == Fault::Failed,
         }
@@ -166,35 +235,60 @@ impl Trace {
         known: &mut BTreeSet<u32>,
         pids: &[u32],
         fits: impl Fn(&Stat) -> bool,
-        proof: impl FnOnce() -> bool,
+        proof: impl FnOnce(&Identities) -> bool,
     ) {
         let mut found = Vec::new();
         for &pid in pids.iter().filter(|pid| !known.contains(pid)) {
-            match kernel.stat(pid) {
-                Ok(stat) => found.extend(Some(stat).filter(&fits)),
+            match read_candidate(kernel, pid, &fits) {
+                Ok(candidate) => found.push(candidate),
                 Err(fault) => self.partial |= fault == Fault::Failed,
             }
         }
-        if !found.is_empty() && proof() {
-            found.sort_by_key(|stat| stat.born);
-            found.retain(|stat| known.insert(stat.pid));
-            self.members.append(&mut found);
+        if !found.is_empty() && proof(&self.identities) {
+            found.sort_by_key(|(stat, _)| stat.born);
+            for (stat, identity) in found.into_iter().filter(|(stat, _)| known.insert(stat.pid)) {
+                self.members.push(stat);
+                self.identities.extend(identity.map(|identity| (stat.pid, identity)));
+            }
         }
+    }
+
+    fn send(&self, kernel: &impl Kernel, member: &Stat, signal: i32) -> Result<(), Fault> {
+        kernel.kill(&self.pin(kernel, member)?, signal)
     }
 }
 
-/// A handle that names `member` and no successor to its id.
-pub(super) fn pin<K: Kernel>(kernel: &K, member: &Stat) -> Result<K::Handle, Fault> {
-    let handle = kernel.open(member.pid)?;
-    reread(kernel, member).map(|_| handle)
+/// The process with this id and each of its ancestors, up to one that cannot be read.
+pub(super) fn lineage(kernel: &impl Kernel, pid: u32) -> impl Iterator<Item = Result<Stat, Fault>> {
+    // Bounded, because ids that are reused on the way could make a loop.
+    const DEEPEST: usize = 1024;
+    let parent = |last: &Result<Stat, Fault>| {
+        last.ok().filter(|stat| stat.parent > 1).map(|stat| kernel.stat(stat.parent))
+    };
+    std::iter::successors(Some(kernel.stat(pid)), parent).take(DEEPEST)
+}
+
+/// The process with this id if it `fits`, with its identity if it is young.
+fn read_candidate(
+    kernel: &impl Kernel,
+    pid: u32,
+    fits: impl Fn(&Stat) -> bool,
+) -> Result<(Stat, Option<Box<dyn Identity>>), Fault> {
+    let read = || Some(kernel.stat(pid)?).filter(&fits).ok_or(Fault::Gone);
+    let stat = read()?;
+    if !stat.young {
+        return Ok((stat, None));
+    }
+    // What is read between these two calls is of the process that the identity names.
+    let identity = kernel.identify(pid)?;
+    let stat = read()?;
+    identity.exists()?;
+    Ok((stat, stat.young.then_some(identity)))
 }
 
 /// `process` as it is now, unless its id has passed to another.
-pub(super) fn reread(kernel: &impl Kernel, process: &Stat) -> Result<Stat, Fault> {
+fn reread(kernel: &impl Kernel, known: &Identities, process: &Stat) -> Result<Stat, Fault> {
     let fresh = kernel.stat(process.pid)?;
+    known.get(&process.pid).map_or(Ok(()), |identity| identity.exists())?;
     fresh.is(process).then_some(fresh).ok_or(Fault::Gone)
-}
-
-fn send(kernel: &impl Kernel, member: &Stat, signal: i32) -> Result<(), Fault> {
-    kernel.kill(&pin(kernel, member)?, signal)
 }

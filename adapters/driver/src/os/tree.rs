@@ -3,12 +3,14 @@
 //! A group is signalled by its leader's id, so that id must not pass to a stranger while we
 //! still use it. [`Group`] lists the ways in which we know that it has not.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::kernel::{Fault, Kernel, Standing, Stat, let_go};
+use super::kernel::{Fault, Kernel, Standing, Stat, Written, let_go};
+use super::main_process::MainProcesses;
 use super::member::Hindrances;
 use super::meter::Meter;
 use super::pace::{self, Pace};
@@ -76,6 +78,7 @@ struct Detail<K: Kernel> {
     trace: Trace,
     meter: Meter,
     hindrances: Hindrances,
+    mains: MainProcesses<K>,
     /// A leftover whose exit rings the bell.
     sentinel: Option<K::Handle>,
     /// Since when no member has been in sight. Only a later scan shows that there is none.
@@ -105,6 +108,12 @@ impl<K: Kernel> Tree<K> {
             pace: Pace::default(),
             detail: None,
         }
+    }
+
+    /// Notes something that the caller should hear of.
+    pub(super) fn hindered_by(mut self, hindrance: Hindrance) -> Self {
+        Detail::of(&mut self.detail).hindrances.note(hindrance);
+        self
     }
 
     /// Brings `standing` and `group` up to date. Every use of the child's id comes after this.
@@ -172,13 +181,16 @@ impl<K: Kernel> Tree<K> {
         Detail::of(&mut self.detail)
     }
 
-    /// Signals the members found by the last look, each once. Without `count`, those of the group
-    /// are left out of the number reached, which saves reading each again.
-    fn send(&mut self, signal: i32, count: bool) -> usize {
+    /// Signals the members found by the last look, each once, but not the `spared`. Without
+    /// `count`, those of the group are left out of the number reached, which saves reading each again.
+    fn send(&mut self, signal: i32, count: bool, spared: &BTreeSet<u32>) -> usize {
         let (kernel, pid) = (&self.kernel, self.pid);
         let Some(child) = &self.child else { return 0 };
         let Detail { trace, hindrances, .. } = Detail::of(&mut self.detail);
-        let grouped = self.group != Group::None && holds(kernel, child, self.group);
+        let is_spared = |member: &Stat| spared.contains(&member.pid);
+        let grouped = self.group != Group::None
+            && !trace.alive().any(|member| is_spared(member) && member.group == pid)
+            && holds(kernel, child, self.group);
         let in_group = |group| grouped && group == pid;
 
         // A signal to a group succeeds if it reaches anyone, so ask after each member first.
@@ -195,7 +207,8 @@ impl<K: Kernel> Tree<K> {
             true => kernel.kill_group(child, signal),
             false => Err(Fault::Gone),
         };
-        reached += trace.signal(kernel, signal, |m| !in_group(m.group), hindrances);
+        reached +=
+            trace.signal(kernel, signal, |m| !in_group(m.group) && !is_spared(m), hindrances);
         // The child's own handle works when it is out of sight, and perhaps out of its group.
         let unseen = self.exit.is_none() && trace.alive().all(|member| member.pid != pid);
         let missed = signal == libc::SIGKILL || unseen && sent.is_err();
@@ -242,16 +255,32 @@ impl<K: Kernel> Tree<K> {
             return false;
         };
         detail.sentinel = (detail.trace.alive().last())
-            .and_then(|member| trace::pin(&self.kernel, member).ok())
+            .and_then(|member| detail.trace.pin(&self.kernel, member).ok())
             .filter(|handle| self.kernel.watch(handle, bell));
         detail.sentinel.is_some()
+    }
+
+    /// If a main process has outlived the child, when to look at it again.
+    fn await_main(&mut self, now: Time) -> Option<Time> {
+        let Detail { mains, trace, .. } = &mut **self.detail.as_mut()?;
+        let rings = mains.watch(&self.kernel, trace, self.bell.as_ref())?;
+        // It is not our child, so its status goes to another.
+        self.exit = Some(Exit::Unknown);
+        Some(if rings { now + pace::IDLE } else { self.pace.next(now) })
+    }
+
+    /// Returns false if the main process is the child.
+    fn signal_main(&mut self, signal: i32) -> bool {
+        self.detail.as_deref_mut().is_some_and(|Detail { mains, trace, hindrances, .. }| {
+            mains.signal(&self.kernel, trace, signal, hindrances)
+        })
     }
 
     /// Ends a tree in which no member can be found.
     fn close(&mut self) {
         // A scan can miss a member that forks and exits as it runs; a signal to the group cannot.
         if self.group != Group::None && (self.condemned || !self.terms.keep_leftovers) {
-            self.send(libc::SIGKILL, false);
+            self.send(libc::SIGKILL, false, &BTreeSet::new());
         }
         self.group = Group::None;
         self.empty = true;
@@ -280,6 +309,7 @@ impl<K: Kernel> Detail<K> {
                 trace: Trace::default(),
                 meter: Meter::default(),
                 hindrances: Hindrances::default(),
+                mains: MainProcesses::default(),
                 sentinel: None,
                 vacant_since: None,
             })
@@ -309,6 +339,8 @@ impl<K: Kernel> Process for Tree<K> {
             if !self.watched || self.killing {
                 recheck = Some(self.pace.next(now));
             }
+        } else if let Some(later) = (!self.killing).then(|| self.await_main(now)).flatten() {
+            return Census { exit: None, empty: false, recheck: Some(later) };
         } else if !self.empty {
             match self.leftovers() {
                 Ok(false) => self.close(),
@@ -333,10 +365,34 @@ impl<K: Kernel> Process for Tree<K> {
     }
 
     fn exit(&self) -> Option<Exit> {
-        self.exit
+        self.exit.filter(|_| self.detail.as_ref().is_none_or(|detail| detail.mains.is_empty()))
+    }
+
+    fn set_main(&mut self, pid: u32) {
+        let Detail { mains, trace, .. } = self.survey();
+        mains.name(trace, pid);
+    }
+
+    fn may_include(&mut self, pid: u32) -> bool {
+        // `systemd-notify` speaks in its parent's name.
+        let us = std::process::id();
+        if pid == self.pid || pid == us || !self.kernel.sees() || self.standing == Standing::Lost {
+            return true;
+        }
+        let Ok(child) = self.kernel.stat(self.pid) else { return true };
+        // An orphan cannot be traced, so only what is older than the child, or was started by us
+        // and not through the child, is known to be a stranger.
+        let strange =
+            |it: &Stat| it.pid == pid && it.born < child.born || it.parent == us && us != 1;
+        (trace::lineage(&self.kernel, pid).map_while(Result::ok))
+            .take_while(|ancestor| ancestor.pid != child.pid)
+            .all(|ancestor| !strange(&ancestor))
     }
 
     fn signal_child(&mut self, signal: i32) {
+        if self.signal_main(signal) {
+            return;
+        }
         self.peek();
         let child = self.child.as_ref().filter(|_| self.exit.is_none());
         if child.is_some_and(|child| self.kernel.kill(child, signal) == Err(Fault::Denied)) {
@@ -368,11 +424,25 @@ impl<K: Kernel> Process for Tree<K> {
                 trace.freeze(&self.kernel, None);
             }
         }
-        let reached = self.send(signal, true);
-        if resume && signal != libc::SIGKILL {
-            self.send(libc::SIGCONT, false);
+        if !resume || signal == libc::SIGKILL {
+            return self.send(signal, true, &BTreeSet::new());
         }
+        let nested = Detail::of(&mut self.detail).trace.nested();
+        let reached = self.send(signal, true, &nested);
+        self.send(libc::SIGCONT, false, &BTreeSet::new());
         reached
+    }
+
+    fn signal_handlers(&mut self, signal: i32) -> Option<usize> {
+        self.condemned = true;
+        self.survey();
+        let Detail { trace, hindrances, .. } = Detail::of(&mut self.detail);
+        trace.signal_handlers(&self.kernel, signal, hindrances)
+    }
+
+    fn written(&mut self) -> Option<Written> {
+        self.survey();
+        Detail::of(&mut self.detail).trace.written(&self.kernel, None)
     }
 
     fn sample(&mut self, _: Time) -> Option<Sample> {

@@ -10,6 +10,7 @@ use std::task::{Context, Poll, ready};
 
 use unwedge_core::Policy;
 
+use crate::handle::waiters::Ticket;
 use crate::runtime::{Readiness, Runtime, Transport};
 use crate::{Connection, Error, Peer, Supervisor, lock};
 
@@ -58,6 +59,7 @@ pub struct Acceptor<R> {
     readiness: Box<dyn Readiness>,
     socket: Socket,
     drained: bool,
+    ticket: Ticket,
 }
 
 impl<R: Runtime> Acceptor<R> {
@@ -71,7 +73,14 @@ impl<R: Runtime> Acceptor<R> {
             Socket::Unix(listener) => listener.as_fd(),
         };
         let readiness = supervisor.runtime().watch(fd.try_clone_to_owned()?)?;
-        Ok(Self { supervisor, policy, readiness, socket, drained: false })
+        Ok(Self {
+            supervisor,
+            policy,
+            readiness,
+            socket,
+            drained: false,
+            ticket: Ticket::default(),
+        })
     }
 
     /// Waits for the next worker. Cancel-safe.
@@ -88,7 +97,7 @@ impl<R: Runtime> Acceptor<R> {
     fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<Result<Peer, Error>> {
         let mut inbox = lock(&self.supervisor.shared().inbox);
         inbox.admits()?;
-        let _: Poll<()> = inbox.acceptors.wait(cx);
+        let _: Poll<()> = inbox.acceptors.wait(&mut self.ticket, cx);
         drop(inbox);
         for _ in 0..REFUSALS_A_POLL {
             if self.drained {
@@ -117,6 +126,12 @@ impl<R: Runtime> Acceptor<R> {
             Socket::Tcp(listener) => Transport::<R>::into_connection(listener.accept()?.0),
             Socket::Unix(listener) => Transport::<R>::into_connection(listener.accept()?.0),
         }
+    }
+}
+
+impl<R> Drop for Acceptor<R> {
+    fn drop(&mut self) {
+        let _waker = lock(&self.supervisor.shared().inbox).acceptors.cancel(&self.ticket);
     }
 }
 

@@ -103,10 +103,10 @@ impl Reader {
             };
             let drained = length < buffer.len() && !self.thorough && pipe.short_read_drains();
             budget = budget.saturating_sub(length);
-            let unfinished = link.channel.unread();
+            let unfinished = link.channel.unfinished();
             link.channel.receive(&buffer[..length]);
             self.decode(link, mailbox, findings, witness);
-            if link.channel.unread() / BULK > unfinished / BULK {
+            if link.channel.unfinished() / BULK > unfinished / BULK {
                 witness.tell(Input::Life);
             }
             if drained {
@@ -164,17 +164,19 @@ pub(crate) fn close(link: &mut Link, findings: &mut Findings, witness: &mut Witn
 #[inline]
 fn of_worker(frame: Frame, findings: &mut Findings, witness: &mut Witness<'_>) -> Option<Event> {
     let input = frame.input()?;
-    witness.tell(input);
     if matches!(input, Input::End(_)) {
         findings.result.get_or_insert_with(|| payload(&frame));
     }
-    match frame {
+    let event = match frame {
         Frame::Hello(_) | Frame::Pong(_) | Frame::Idle | Frame::Wait(_) => None,
         Frame::TunnelBody(body) if body.is_empty() => None,
         Frame::Progress(note) => Some(Event::Progress(note)),
         Frame::Message(message) => Some(Event::Message(message)),
         frame => Some(Event::Frame(frame)),
-    }
+    };
+    let event = event.and_then(|event| witness.in_order(event));
+    witness.tell(input);
+    event
 }
 
 /// A supervisor owes its worker nothing but life.

@@ -70,7 +70,7 @@ pub(crate) fn attach(
     })?;
     pipe.attach(&seat.bell(Source::Channel))?;
     let link = Link::new(pipe, shared.max_frame)?;
-    let mut mailbox = Mailbox::new(seat.bell(Source::Mail).waker, None, Some(link), None);
+    let mut mailbox = Mailbox::new(&seat, None, Some(link), None);
     mailbox.address = address;
     if far == Far::Supervisor {
         mailbox.state().capacity = WORKER_INBOX;

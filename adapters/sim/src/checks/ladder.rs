@@ -52,10 +52,8 @@ fn check_step(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> 
 fn is_hurried(case: &Case<'_>, end: usize, step: Step, next: Step) -> bool {
     let now = case.entries[end].stamp;
     let requests: Vec<_> = case.stop_requests(end).collect();
-    let killed = requests.iter().skip(1).any(|request| *request == Request::Stop)
-        || requests.iter().any(|request| matches!(request, Request::Kill | Request::DropLoop))
-        // A drain overtakes a stop request that the loop has yet to read.
-        || (requests.first() == Some(&Request::Stop) && requests.iter().any(is_drain));
+    let killed = requests.iter().filter(|request| **request == Request::Stop).count() > 1
+        || requests.iter().any(|request| matches!(request, Request::Kill | Request::DropLoop));
     let earlier = || case.entries[..end].iter();
     let drained = earlier().any(|entry| match entry.fact {
         Fact::Request(Request::Drain(within)) => {
@@ -69,18 +67,10 @@ fn is_hurried(case: &Case<'_>, end: usize, step: Step, next: Step) -> bool {
         Step::Kill => false,
         _ if drained || (killed && next == Step::Kill) => true,
         // Only a signal leaves no way to tell that the dump is done.
-        Step::Dump => {
-            past_asking
-                || !case.site.script.setup.dump_signal
-                || case.site.script.setup.hook.is_some()
-        }
+        Step::Dump => past_asking || !case.site.script.setup.dump_signal,
         Step::Cancel => past_asking,
         _ => false,
     }
-}
-
-fn is_drain(request: &Request) -> bool {
-    matches!(request, Request::Drain(_))
 }
 
 fn check_request(case: &Case<'_>, place: usize, request: Request) -> Result<(), Finding> {

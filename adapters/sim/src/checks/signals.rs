@@ -20,7 +20,9 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
                 ensure!(target == Target::Member, now, "signal {signal} went to {pid}: {target:?}");
                 let expected = match Signal::from_number(signal) {
                     Some(Signal::KILL | Signal::STOP) => reached >= Some(Step::Kill),
-                    Some(Signal::TERM) => reached == Some(Step::Terminate),
+                    Some(Signal::TERM) => {
+                        reached == Some(Step::Terminate) && !comes_later(case, place, pid)
+                    }
                     Some(Signal::CONT) => matches!(reached, Some(Step::Dump | Step::Terminate)),
                     _ => reached == Some(Step::Dump),
                 };
@@ -41,6 +43,13 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     Ok(())
 }
 
+/// Whether `pid` is not to be asked to end yet, at the entry at `place`, because the child goes first.
+fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
+    case.site.script.setup.child_first
+        && pid != case.machine.table.processes[case.site.leader].pid
+        && !case.entries[..place].iter().any(|entry| matches!(entry.fact, Fact::Exited(_)))
+}
+
 fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> {
     if case.calls_failed() || case.frozen_at(place) {
         return Ok(());
@@ -53,6 +62,12 @@ fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Findi
             during().filter(|entry| entry.fact == sent).count()
         };
         let delivered = match step {
+            // It may be gone by the time that the child has exited and we have seen that.
+            Step::Terminate if case.site.script.setup.child_first => {
+                let is_child = pid == case.machine.table.processes[case.site.leader].pid;
+                (usize::from(is_child)..=1).contains(&count(Signal::TERM))
+                    && count(Signal::CONT) > 0
+            }
             Step::Terminate => count(Signal::TERM) == 1 && count(Signal::CONT) == 1,
             _ => count(Signal::KILL) > 0,
         };

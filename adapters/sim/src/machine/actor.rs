@@ -175,6 +175,7 @@ impl Machine {
             Act::OnCancel(handler) => actor.on_cancel = Some(handler),
             Act::OnTerminate(handler) => actor.signals.on_terminate = Some(handler),
             Act::IgnoreTerminate => actor.signals.ignores_terminate = true,
+            Act::DieOfDump => actor.signals.dies_of_dump = true,
             Act::Unkillable => actor.signals.unkillable = true,
             Act::ChangeUser => actor.signals.other_user = true,
             Act::Fork(program) => self.fork(place, program),

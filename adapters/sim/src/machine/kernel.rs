@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use unwedge_core::Time;
 use unwedge_driver::Signal;
-use unwedge_driver::os::{Bell, Fault as Refusal, Kernel, Roster, Standing, Stat, Usage};
+use unwedge_driver::os::{Bell, Fault as Refusal, Identity, Kernel, Roster, Standing, Stat, Usage};
 
 use super::table::{Process, SUPERVISOR, State};
 use super::{Host, Machine};
@@ -25,6 +25,17 @@ pub(super) struct Handle {
     pub pid: u32,
     /// The process that it was opened on. Without pidfds, only the id counts.
     pub place: usize,
+}
+
+/// A process by its place in the table, which no other ever has.
+#[derive(Debug)]
+struct Place(Host, usize);
+
+impl Identity for Place {
+    fn exists(&self) -> Result<(), Refusal> {
+        let reaped = self.0.lock().table.processes[self.1].state == State::Reaped;
+        if reaped { Err(Refusal::Gone) } else { Ok(()) }
+    }
 }
 
 impl Calls {
@@ -156,11 +167,13 @@ impl Kernel for Calls {
 
     fn stat(&self, pid: u32) -> Result<Stat, Refusal> {
         let machine = self.attempt(Fault::FailedInspection)?;
-        let (place, process) = machine.inspect(pid)?;
+        let (_, process) = machine.inspect(pid)?;
         let orphaned = if process.is_our_child() { SUPERVISOR } else { 1 };
         Ok(Stat {
             pid,
-            born: place as u64,
+            born: process.born,
+            young: process.born == machine.table.tick(),
+            is_keeper: false,
             parent: process.parent.map_or(orphaned, |parent| machine.table.processes[parent].pid),
             group: process.group,
             state: if process.is_alive() { b'S' } else { b'Z' },
@@ -168,6 +181,15 @@ impl Kernel for Calls {
             cpu: duration(process.cpu),
             reaped_cpu: duration(process.reaped_cpu),
         })
+    }
+
+    fn identify(&self, pid: u32) -> Result<Box<dyn Identity>, Refusal> {
+        let (place, _) = self.attempt(Fault::FailedInspection)?.inspect(pid)?;
+        Ok(Box::new(Place(self.host.clone(), place)))
+    }
+
+    fn handles(&self, process: &Stat, _: i32) -> bool {
+        self.enter().inspect(process.pid).is_ok_and(|(_, it)| !it.actor.signals.dies_of_dump)
     }
 
     fn children(&self, parent: &Stat) -> Result<Vec<u32>, Refusal> {

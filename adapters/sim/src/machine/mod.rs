@@ -10,6 +10,8 @@ mod host;
 mod kernel;
 #[cfg(test)]
 mod pid_reuse;
+#[cfg(test)]
+mod signal_targets;
 mod signals;
 mod site;
 mod table;

@@ -30,3 +30,24 @@ fn t11_no_stranger_is_signalled_when_ids_are_reused_between_steps() {
         world.check().unwrap();
     }
 }
+
+#[test]
+fn no_stranger_is_signalled_when_it_gets_a_members_id_within_the_tick_of_that_members_birth() {
+    for system in [System::LINUX, System::LINUX_5, System::LINUX_4] {
+        let mut world = World::on(system, Weather::default(), Policy::default());
+        // The escapee is found and dies of Terminate at the very instant of its birth.
+        let second = Duration::from_secs(1);
+        let script = Script::command().ignore_terminate().sleep(second);
+        let peer = world.add(script.fork(|child| child.escape().on_terminate(|it| it.exit(0))));
+        world.run_for(second);
+        world.stop(peer);
+        world.run_for(60 * second);
+
+        assert_eq!(world.steps(peer), [Step::Terminate, Step::Kill]);
+        let machine = world.machine();
+        let [member, stranger] = [1, 2].map(|place| &machine.table.processes[place]);
+        assert_eq!((member.pid, member.born), (stranger.pid, stranger.born));
+        drop(machine);
+        world.check().unwrap();
+    }
+}

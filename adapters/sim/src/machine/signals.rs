@@ -18,6 +18,8 @@ pub(super) struct Dispositions {
     pub ignores_terminate: bool,
     pub unkillable: bool,
     pub other_user: bool,
+    pub dies_of_dump: bool,
+    dump_pending: bool,
     terminate_pending: bool,
     kill_pending: bool,
 }
@@ -27,6 +29,9 @@ impl Actor {
     pub fn take_signals(&mut self) -> Option<Exit> {
         if self.signals.kill_pending {
             return Some(Exit::Signal(Signal::KILL.number()));
+        }
+        if self.signals.dump_pending {
+            return Some(Exit::Signal(Signal::QUIT.number()));
         }
         // A stopped process leaves SIGTERM pending until it is continued.
         if self.stopped_until.is_none() && std::mem::take(&mut self.signals.terminate_pending) {
@@ -71,8 +76,8 @@ impl Machine {
             Some(Signal::TERM) => signals.terminate_pending = true,
             Some(Signal::STOP) => *stopped_until = Some(NEVER),
             Some(Signal::CONT) => *stopped_until = None,
-            // Any other is a dump signal, which every process here handles.
-            _ => {}
+            // Any other is a dump signal.
+            _ => signals.dump_pending = signals.dies_of_dump,
         }
         self.table.rouse(place);
         Ok(())

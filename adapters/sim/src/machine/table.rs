@@ -20,8 +20,10 @@ const STRANGER_STAYS: u64 = 2 * SECOND;
 
 #[derive(Debug, Default)]
 pub(crate) struct Table {
-    /// Every process that there has been. Its place here is its time of birth.
+    /// Every process that there has been, in order of birth.
     pub processes: Vec<Process>,
+    /// How long the machine has run.
+    up: u64,
     /// The places of those that have not been reaped.
     current: Vec<usize>,
     /// The supervisor's last scan: when it was made by its clock, and each process's group and id.
@@ -37,6 +39,8 @@ pub(crate) struct Process {
     pub abandoned: bool,
     /// The peer whose tree or hook it is.
     pub peer: Option<usize>,
+    /// The tick in which it started.
+    pub(super) born: u64,
     pub(super) group: u32,
     pub(super) parent: Option<usize>,
     /// When the supervisor first had a fair chance to find it.
@@ -103,6 +107,7 @@ impl Table {
             state: State::Alive,
             abandoned: false,
             peer,
+            born: self.tick(),
             group: group.unwrap_or(pid),
             parent: None,
             traceable: None,
@@ -113,6 +118,11 @@ impl Table {
         });
         self.current.push(place);
         place
+    }
+
+    /// The present, in the unit of Linux's start times. An id can be reused within one.
+    pub(super) fn tick(&self) -> u64 {
+        self.up / (SECOND / 100)
     }
 
     /// The processes that have not been reaped, with their places.
@@ -172,6 +182,7 @@ impl Table {
     }
 
     pub(super) fn spend(&mut self, span: u64) {
+        self.up = self.up.saturating_add(span);
         for &place in &self.current {
             let process = &mut self.processes[place];
             process.cpu += match process.actor.load() {

@@ -41,6 +41,7 @@ pub(super) fn script(dice: &mut Dice<'_>, form: Form, tempo: &Tempo, policy: &Po
         takes: [0, tempo.span(dice), tempo.short(dice), NEVER][dice.below(4) as usize],
         succeeds: !dice.percent(20),
     });
+    setup.child_first = dice.percent(20);
     script
 }
 
@@ -225,7 +226,8 @@ impl Author<'_, '_> {
 
     fn descendant(&mut self, mut script: Script, generations: u32) -> Script {
         script = match self.dice.below(12) {
-            0..=5 => script,
+            0..=3 => script,
+            4 | 5 => script.then(Act::DieOfDump),
             6 | 7 => script.on_terminate(|handler| handler.sleep(self.span()).exit(0)),
             8 | 9 => script.ignore_terminate(),
             10 => script.unkillable(),

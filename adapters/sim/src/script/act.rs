@@ -37,6 +37,8 @@ pub(crate) enum Act {
     OnCancel(Program),
     OnTerminate(Program),
     IgnoreTerminate,
+    /// Stops handling the dump signal, which then ends it.
+    DieOfDump,
     Unkillable,
     /// Becomes another user's process, which we may not signal.
     ChangeUser,
@@ -65,6 +67,8 @@ pub(crate) struct Setup {
     /// Its descendants inherit its control channel, and so hold it open.
     pub leaks_channel: bool,
     pub dump_signal: bool,
+    /// Its kill mode is `Mixed`.
+    pub child_first: bool,
     pub hook: Option<Program>,
     pub kill_action: Option<KillAction>,
 }

@@ -102,6 +102,9 @@ impl World {
         if let Some(dialect) = form.dialect() {
             command = command.dialect(dialect).stderr(Output::inherit());
         }
+        if setup.child_first {
+            command = command.kill_mode(unwedge_driver::KillMode::Mixed);
+        }
         if setup.dump_signal {
             command = command.dump_signal(Signal::QUIT);
         }

@@ -26,3 +26,15 @@ fn a_conviction_gives_its_evidence_and_its_limit() {
 fn a_survivor_is_mentioned() {
     assert!(line(Script::command().unkillable()).ends_with("; something of it survives"));
 }
+
+#[test]
+fn a_stop_gives_the_whole_run_and_not_the_time_until_the_request() {
+    let mut world = World::default();
+    let peer = world.add(Script::command().ignore_terminate());
+    world.run_for(seconds(1));
+    world.stop(peer);
+    world.run_for(minutes(1));
+    let outcome = ended(&world, peer);
+    assert_eq!(outcome.to_string(), "cancelled after 6.0s; signal 9");
+    assert_eq!((outcome.verdict().evidence.elapsed, outcome.duration()), (seconds(1), seconds(6)));
+}

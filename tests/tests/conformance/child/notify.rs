@@ -21,7 +21,7 @@ async fn n2_readiness_implies_no_watchdog<R: Host>() {
     assert_eq!((outcome.success(), &*outcome.stdout().text()), (true, "unset\n"));
 }
 
-async fn n3_the_socket_is_a_path_in_a_private_folder_that_goes_with_it<R: Host>() {
+async fn the_socket_is_a_secret_path_in_a_folder_that_goes_with_it<R: Host>() {
     let child = service("print-variable NOTIFY_SOCKET hang", patient()).stdout(Output::stream());
     let peer = start::<R>(child);
     let mut events = peer.events();
@@ -32,7 +32,9 @@ async fn n3_the_socket_is_a_path_in_a_private_folder_that_goes_with_it<R: Host>(
     };
     let folder = path.parent().unwrap();
     assert!(path.metadata().unwrap().file_type().is_socket());
-    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o711);
+    let listed = std::fs::read_to_string("/proc/net/unix").unwrap_or_default();
+    assert!(!listed.contains(path.to_str().unwrap()));
     peer.stop();
     ended(&peer).await;
     assert!(!folder.exists());
@@ -73,7 +75,7 @@ async fn status_and_stopping_are_events<R: Host>() {
 everywhere!(
     n1_a_barrier_is_let_through,
     n2_readiness_implies_no_watchdog,
-    n3_the_socket_is_a_path_in_a_private_folder_that_goes_with_it,
+    the_socket_is_a_secret_path_in_a_folder_that_goes_with_it,
     n4_any_sender_speaks_for_its_own_service_alone,
     n5_datagrams_are_drained_though_nobody_takes_events,
     heartbeats_hold_off_the_watchdog_until_they_stop,

@@ -16,7 +16,7 @@ use unwedge_driver::health::{HealthFile, Monitor};
 use unwedge_driver::{Limit, PeerKind, Policy};
 
 pub use args::HealthArgs;
-pub use steward::Steward;
+pub use steward::{Steward, Stop};
 
 use super::RunArgs;
 use super::voice::{Voice, escape};

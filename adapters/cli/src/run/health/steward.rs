@@ -1,24 +1,52 @@
 //! Carrying out what the core's [`Rotation`] decides.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::{fmt, thread};
 
 use unwedge_core::Input;
 use unwedge_core::health::{Phase, Rotation};
 use unwedge_driver::health::Monitor;
-use unwedge_driver::{Event, Peer, now};
+use unwedge_driver::{Event, Peer, Signal, now};
 
-/// Keeps the monitor in step with the child and with SIGTERM. Clones share one state.
+use crate::run::voice::name;
+
+/// A request that we stop.
+#[derive(Clone, Copy, Debug)]
+pub enum Stop {
+    /// The second of these kills.
+    Signal(Signal),
+    /// From the keeper of an outer run, which will send SIGKILL itself when it means that.
+    Relayed(Signal),
+    ParentDied,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Signal(signal) | Self::Relayed(signal) => {
+                write!(f, "we received {}", name(*signal))
+            }
+            Self::ParentDied => f.write_str("the process that started us has exited"),
+        }
+    }
+}
+
+/// Keeps the monitor in step with the child and with requests to stop. Clones share one state.
 #[derive(Clone)]
 pub struct Steward {
     rotation: Arc<Mutex<Rotation>>,
+    first_stop: Arc<OnceLock<Stop>>,
+    signalled: Arc<AtomicBool>,
     /// Absent if nobody can ask, so that the loop need not wake to tick.
     pub monitor: Option<Monitor>,
 }
 
 impl Steward {
     pub(super) fn new(rotation: Rotation, monitor: Option<Monitor>) -> Self {
-        let steward = Self { rotation: Arc::new(Mutex::new(rotation)), monitor };
+        let (first_stop, signalled) = Default::default();
+        let steward =
+            Self { rotation: Arc::new(Mutex::new(rotation)), first_stop, signalled, monitor };
         steward.update(|_| ());
         steward
     }
@@ -35,8 +63,16 @@ impl Steward {
         self.update(Rotation::handle_leaving);
     }
 
-    /// Acts on SIGTERM.
-    pub fn stop(&self, peer: &Peer) {
+    pub fn first_stop(&self) -> Option<Stop> {
+        self.first_stop.get().copied()
+    }
+
+    pub fn stop(&self, peer: &Peer, stop: Stop) {
+        let repeated =
+            matches!(stop, Stop::Signal(_)) && self.signalled.swap(true, Ordering::Relaxed);
+        if self.first_stop.set(stop).is_err() && !repeated {
+            return;
+        }
         if let Some(input) = self.update(|rotation| rotation.handle_stop(now())) {
             return tell(peer, input);
         }

@@ -4,13 +4,14 @@
 //! and so that the tree can still be killed when the keeper is.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use unwedge_core::{Exit, Sample, Time};
 
 use super::link::{Heard, Link, Report, Request};
 use crate::os::host::{Handle, Host};
-use crate::os::kernel::{Fault, Kernel, Standing, Stat, let_go};
+use crate::os::kernel::{Fault, Kernel, Standing, Stat, Written, let_go};
+use crate::os::main_process::MainProcesses;
 use crate::os::member::Hindrances;
 use crate::os::meter::Meter;
 use crate::os::pace::{self, Pace};
@@ -24,7 +25,13 @@ pub(super) struct Held {
     /// Taken only when this is dropped.
     keeper: Option<Handle>,
     link: Link,
+    /// Which requests the keeper knows.
+    revision: u8,
+    bell: Option<Bell>,
     pid: u32,
+    mains: MainProcesses<Host>,
+    /// Whether the keeper may have yet to report the exit of a main process.
+    syncing: bool,
     own_group: bool,
     keep_leftovers: bool,
     custody: Custody,
@@ -60,6 +67,7 @@ impl Held {
         host: Host,
         keeper: Handle,
         link: Link,
+        revision: u8,
         pid: u32,
         launch: &Launch,
     ) -> io::Result<Box<dyn Process>> {
@@ -73,7 +81,11 @@ impl Held {
             host,
             keeper: Some(keeper),
             link,
+            revision,
+            bell: None,
             pid,
+            mains: MainProcesses::default(),
+            syncing: false,
             own_group: !launch.share_group,
             keep_leftovers: launch.keep_leftovers,
             custody: Custody::Held,
@@ -137,14 +149,33 @@ impl Held {
             Report::Killed(signal) => self.exit = Some(Exit::Signal(signal)),
             Report::NotPermitted(pid) => self.hindrances.note(Hindrance::NotPermitted(pid)),
             Report::Empty => self.custody = Custody::Leaving,
+            Report::Synced => self.syncing = false,
             Report::Hello | Report::Started(_) | Report::Failed(_) | Report::Unfit(_) => {}
         }
     }
 
-    fn ask(&self, request: Request) {
+    fn ask(&self, request: Request) -> bool {
         self.rouse();
-        // This fails when the keeper is gone, which the next census deals with.
-        let _ = self.link.send(request, &[]);
+        self.send(request, &[])
+    }
+
+    /// This fails when the keeper is gone, which the next census deals with.
+    fn send(&self, request: Request, fds: &[BorrowedFd<'_>]) -> bool {
+        request.revision() <= self.revision && self.link.send(request, fds).is_ok()
+    }
+
+    /// If a main process has outlived the child, whether the bell will ring when it exits.
+    fn await_main(&mut self) -> Option<bool> {
+        if self.mains.is_empty() || self.exit.is_none() || self.custody != Custody::Held {
+            return None;
+        }
+        let rings = self.mains.watch(&self.host, &mut self.trace, self.bell.as_ref());
+        match rings {
+            // The keeper reports its status, unless another member reaps it.
+            Some(_) => self.exit = Some(Exit::Unknown),
+            None => self.syncing = self.ask(Request::Sync),
+        }
+        rings
     }
 
     /// The process that every orphan of the tree goes to.
@@ -173,8 +204,7 @@ impl Held {
         let witness = witness.filter(|_| self.custody == Custody::Lost && self.own_group);
         if let Some(&witness) = witness {
             let roster = host.roster(pid, host.now());
-            let ours = || trace::reread(&host, &witness).is_ok_and(|now| now.group == pid);
-            (self.trace).enlist(&host, &roster.pids, |stat| stat.group == pid, ours);
+            self.trace.enlist_beside(&host, &witness, &roster.pids);
             unsure = roster.stale_until.is_some();
         }
         let root = self.root();
@@ -211,11 +241,17 @@ impl Process for Held {
 
     fn attach(&mut self, bell: &Bell) -> io::Result<()> {
         self.watched = (self.keeper.as_ref()).is_some_and(|keeper| self.host.watch(keeper, bell));
+        self.bell = Some(bell.clone());
         bell.watch(self.link.as_fd())
     }
 
     fn census(&mut self, now: Time) -> Census {
         self.listen();
+        let main = self.await_main();
+        if main.is_some() || self.syncing && self.custody == Custody::Held && !self.closed {
+            let recheck = (main == Some(false)).then(|| self.pace.next(now));
+            return Census { exit: None, empty: false, recheck };
+        }
         let (empty, poll) = match self.custody {
             Custody::Held | Custody::Leaving => (false, self.closed && !self.watched),
             Custody::Left => (true, false),
@@ -237,7 +273,51 @@ impl Process for Held {
     }
 
     fn signal_child(&mut self, signal: i32) {
-        self.ask(Request::SignalChild(signal));
+        if !self.mains.signal(&self.host, &mut self.trace, signal, &mut self.hindrances) {
+            self.ask(Request::SignalChild(signal));
+        }
+    }
+
+    fn terminate_child(&mut self, signal: i32) {
+        self.ask(Request::Terminating);
+        self.signal_child(signal);
+    }
+
+    fn set_main(&mut self, pid: u32) {
+        self.look();
+        if self.mains.name(&self.trace, pid) && pid != self.pid {
+            self.ask(Request::Main(pid));
+        }
+    }
+
+    fn may_include(&mut self, pid: u32) -> bool {
+        let keeper = self.keeper.as_ref().filter(|_| self.custody == Custody::Held);
+        let Some(keeper) = keeper.filter(|_| pid != self.pid && self.host.sees()) else {
+            return true;
+        };
+        // The keeper counts, because `systemd-notify` speaks in its parent's name.
+        trace::lineage(&self.host, pid).any(|it| it.ok().is_none_or(|it| it.pid == keeper.pid()))
+    }
+
+    fn signal_handlers(&mut self, signal: i32) -> Option<usize> {
+        self.look();
+        self.trace.signal_handlers(&self.host, signal, &mut self.hindrances)
+    }
+
+    fn written(&mut self) -> Option<Written> {
+        let (keeper, _) = self.look();
+        self.trace.written(&self.host, keeper.filter(|_| self.custody == Custody::Held).as_ref())
+    }
+
+    fn share_output(&mut self, number: u8, source: BorrowedFd<'_>, to: Option<BorrowedFd<'_>>) {
+        let fds: Vec<_> = [source].into_iter().chain(to).collect();
+        self.send(Request::ShareOutput(number), &fds);
+    }
+
+    fn unshare_output(&mut self, number: u8) {
+        if self.custody == Custody::Held {
+            self.ask(Request::UnshareOutput(number));
+        }
     }
 
     fn signal_group(&mut self, signal: i32) {
@@ -247,13 +327,14 @@ impl Process for Held {
     fn signal_tree(&mut self, _: Time, signal: i32, resume: bool) -> usize {
         self.look();
         self.killing |= signal == libc::SIGKILL;
-        let mut send =
-            |signal| (self.trace).signal(&self.host, signal, |_| true, &mut self.hindrances);
+        let spared = if resume { self.trace.nested() } else { Default::default() };
+        let chosen = |member: &Stat| signal == libc::SIGKILL || !spared.contains(&member.pid);
         // The keeper sends each signal once. Only SIGKILL is safe to send twice.
         let direct = self.custody == Custody::Lost || signal == libc::SIGKILL;
-        let reached = send(if direct { signal } else { 0 });
+        let sent = if direct { signal } else { 0 };
+        let reached = self.trace.signal(&self.host, sent, chosen, &mut self.hindrances);
         if direct && resume {
-            send(libc::SIGCONT);
+            self.trace.signal(&self.host, libc::SIGCONT, |_| true, &mut self.hindrances);
         }
         self.ask(Request::SignalTree { signal, resume });
         reached.max(usize::from(!self.host.sees() && self.custody == Custody::Held))

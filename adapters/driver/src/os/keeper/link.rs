@@ -1,6 +1,7 @@
 //! What an owner and its keeper say to each other, over a socket pair.
 //!
-//! The two may be different builds, so any change here needs a new [`MARKER`].
+//! The two may be of different releases. So messages are only ever added at the end of their enums,
+//! the plan only grows at its end, and an owner asks for nothing past its keeper's [`REVISION`].
 
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
@@ -21,6 +22,9 @@ use crate::os::spawn::Image;
 /// The first argument of a program that is started as a keeper. The socket's number follows.
 pub(super) const MARKER: &str = "--unwedge-keeper-1";
 
+/// What follows [`Report::Hello`]. The first release left a zero there.
+pub(super) const REVISION: u8 = 1;
+
 /// Every message is padded to this size, so that it is sent and received whole.
 const SIZE: usize = 16;
 /// Far more than `execve` accepts.
@@ -36,6 +40,9 @@ pub(super) struct Plan {
     pub(super) keep_leftovers: bool,
     pub(super) portable: bool,
     pub(super) notify_socket: Option<Vec<u8>>,
+    /// From revision 1, after the rest.
+    #[serde(skip)]
+    pub(super) child_first: bool,
 }
 
 /// From the owner.
@@ -53,6 +60,32 @@ pub(super) enum Request {
     /// Let the tree live on.
     Release,
     SignalGroup(i32),
+    /// To a keeper that was forked: the owner is ready for the child to start.
+    Start,
+    /// Comes with the source of this stream of the child's, and perhaps a destination.
+    ShareOutput(u8),
+    UnshareOutput(u8),
+    /// The main process has been asked to end, and the rest of the tree has not.
+    Terminating,
+    /// Report the exit of this member as that of the child.
+    Main(u32),
+    /// Answer with [`Report::Synced`], once all that has exited by now has been reported.
+    Sync,
+}
+
+impl Request {
+    /// The first revision that knows it.
+    pub(super) fn revision(self) -> u8 {
+        match self {
+            Self::Plan(_)
+            | Self::SignalChild(_)
+            | Self::SignalTree { .. }
+            | Self::Relay
+            | Self::Release
+            | Self::SignalGroup(_) => 0,
+            _ => 1,
+        }
+    }
 }
 
 /// From the keeper.
@@ -73,6 +106,7 @@ pub(super) enum Report {
     /// Nothing is left, and the keeper is leaving. If the child was the last to go, this comes
     /// before its exit, so that the owner never takes it to have left something behind.
     Empty,
+    Synced,
 }
 
 /// The result of a read.
@@ -125,8 +159,9 @@ impl Link {
     }
 
     pub(super) fn send_plan(&self, plan: &Plan) -> io::Result<()> {
+        let whole = (plan, plan.child_first, &plan.image.own_pid);
         let bytes =
-            postcard::to_extend(plan, Vec::new()).map_err(|_| io::ErrorKind::InvalidData)?;
+            postcard::to_extend(&whole, Vec::new()).map_err(|_| io::ErrorKind::InvalidData)?;
         let length = u32::try_from(bytes.len()).ok().filter(|&n| n <= MAX_PLAN);
         self.send(Request::Plan(length.ok_or(Errno::TOOBIG)?), &[])?;
         let mut rest = &bytes[..];
@@ -142,7 +177,11 @@ impl Link {
         };
         let mut bytes = vec![0; length as usize];
         (&self.0).read_exact(&mut bytes).ok()?;
-        postcard::from_bytes(&bytes).ok()
+        let (mut plan, rest) = postcard::take_from_bytes::<Plan>(&bytes).ok()?;
+        if !rest.is_empty() {
+            (plan.child_first, plan.image.own_pid) = postcard::from_bytes(rest).ok()?;
+        }
+        Some(plan)
     }
 }
 

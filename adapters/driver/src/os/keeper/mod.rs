@@ -5,6 +5,8 @@ mod held;
 #[cfg(target_os = "linux")]
 mod link;
 #[cfg(target_os = "linux")]
+mod relays;
+#[cfg(target_os = "linux")]
 mod serve;
 #[cfg(target_os = "linux")]
 mod start;
@@ -12,8 +14,13 @@ mod start;
 #[cfg(target_os = "linux")]
 pub(super) use start::start;
 
+use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// A keeper's name while it holds a tree. It is unlike the owner's, so that to kill that by name
+/// leaves the keeper to clean up.
+pub(super) const NAME: &CStr = c"tree-keeper";
 
 /// A way to start keepers, which hold a child's whole tree.
 ///

@@ -4,12 +4,11 @@
 //! when the keeper has no children. It runs with every signal blocked, on one thread until it is
 //! asked for a relay.
 
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -19,14 +18,19 @@ use rustix::process::{self, Pid, WaitId, WaitIdOptions, WaitOptions};
 use unwedge_core::Time;
 
 use super::link::{Heard, Link, Plan, Report, Request};
+use super::relays::Relays;
 use crate::os::dispositions::{self, bit};
 use crate::os::host::{self, Host};
 use crate::os::kernel::{Fault, Kernel, Stat};
+use crate::os::main_process::MOST_NAMED;
 use crate::os::member::Hindrances;
 use crate::os::signal::LAST;
 use crate::os::spawn::Move;
 use crate::os::trace::Trace;
-use crate::os::{Hindrance, bequest, now, procfs};
+use crate::os::{Hindrance, now, procfs};
+
+/// However short the grace, a reader gets this long to take the last output of a removed tree.
+const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Starts the child and holds its tree, until that is empty or released.
 pub(super) fn serve(link: Link, plan: &Plan, moves: &[Move]) {
@@ -53,14 +57,17 @@ pub(super) fn serve(link: Link, plan: &Plan, moves: &[Move]) {
         child: Some(child),
         group: plan.image.own_group.then_some(child),
         stage: Stage::Watching,
-        relays: Vec::new(),
+        mains: Vec::new(),
+        sync_requested: false,
+        relays: Relays::default(),
+        rest_to_terminate: false,
         hindrances: Hindrances::default(),
     };
     keeper.report(Report::Started(child.as_raw_pid().unsigned_abs()));
     keeper.run();
 }
 
-/// Becomes a subreaper, and returns a descriptor that is readable after SIGCHLD.
+/// Becomes a subreaper, and returns a descriptor that is readable after SIGCHLD or SIGCONT.
 fn prepare(plan: &Plan) -> io::Result<OwnedFd> {
     let ignored = plan.image.dispositions.unwrap_or_default().ignored;
     for signal in (1..=LAST).filter(|&signal| ignored & bit(signal) != 0) {
@@ -68,10 +75,12 @@ fn prepare(plan: &Plan) -> io::Result<OwnedFd> {
     }
     dispositions::set_ignored(libc::SIGCHLD, false);
     process::set_child_subreaper(Some(process::getpid()))?;
+    set_name(super::NAME);
     // A fork of the owner can hold the link open after its death. This also comes when the thread
-    // that spawned us ends, so it only prompts a look at who our parent is.
-    process::set_parent_process_death_signal(Some(process::Signal::CHILD))?;
-    let set = dispositions::set_of(bit(libc::SIGCHLD));
+    // that spawned us ends, so it only prompts a look at who our parent is. It is SIGCONT because
+    // nobody else would continue a keeper that is stopped when its owner dies.
+    process::set_parent_process_death_signal(Some(process::Signal::CONT))?;
+    let set = dispositions::set_of(bit(libc::SIGCHLD) | bit(libc::SIGCONT));
     // SAFETY: `set` is initialised, and a descriptor that the call returns is new.
     unsafe {
         match libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
@@ -87,9 +96,6 @@ fn withdraw(mut kept: [RawFd; 2]) {
     // orphaned, which leaves it stopped for good after a Ctrl-Z that no shell is there to undo.
     let _ = process::setsid();
     let _ = process::chdir(c"/");
-    // SAFETY: the name is a C string. It is unlike the owner's, so that to kill that by name
-    // leaves us to clean up.
-    unsafe { libc::prctl(libc::PR_SET_NAME, c"tree-keeper".as_ptr()) };
     kept.sort_unstable();
     let mut first = 0;
     for fd in kept {
@@ -97,6 +103,11 @@ fn withdraw(mut kept: [RawFd; 2]) {
         first = fd + 1;
     }
     close_range(first, RawFd::MAX);
+}
+
+fn set_name(name: &CStr) {
+    // SAFETY: the name is a C string.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
 }
 
 fn close_range(first: RawFd, last: RawFd) {
@@ -130,7 +141,12 @@ struct Keeper<'a> {
     /// The child's own group, until we have no child in it.
     group: Option<Pid>,
     stage: Stage,
-    relays: Vec<JoinHandle<()>>,
+    /// The members whose exits are reported as the child's is.
+    mains: Vec<Stat>,
+    sync_requested: bool,
+    relays: Relays,
+    /// Whether the child has been asked to end, and the others are to be once it has.
+    rest_to_terminate: bool,
     hindrances: Hindrances,
 }
 
@@ -149,11 +165,18 @@ enum Stage {
 impl Keeper<'_> {
     fn run(mut self) {
         while self.reap() {
+            if std::mem::take(&mut self.sync_requested) {
+                self.report(Report::Synced);
+            }
             self.obey();
             if self.attended && process::getppid() != self.owner {
                 // Its last words may have come since we listened.
                 self.obey();
                 self.bereave();
+            }
+            if !self.attended && self.child.is_none() && std::mem::take(&mut self.rest_to_terminate)
+            {
+                self.signal_tree(self.plan.terminate, true);
             }
             let now = now();
             if matches!(self.stage, Stage::Grace(until) if now >= until) {
@@ -161,6 +184,7 @@ impl Keeper<'_> {
             }
             let timeout = match self.stage {
                 Stage::Released => break,
+                _ if self.sync_requested => Some(Duration::ZERO),
                 Stage::Watching | Stage::Terminated => None,
                 Stage::Grace(until) => Some(until.since(now)),
                 Stage::Killing(since) => {
@@ -178,24 +202,32 @@ impl Keeper<'_> {
     /// Reaps what has exited and tells of the child. Returns whether anything is left.
     fn reap(&mut self) -> bool {
         let options = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
-        let mut news = None;
+        // One that another member has reaped must not be mistaken for a successor to its id.
+        self.mains.retain(|main| self.host.stat(main.pid).is_ok_and(|now| now.is(main)));
+        let (mut stopped, mut exited) = (None, None);
         let inhabited = loop {
-            match process::wait(options) {
-                Ok(Some((pid, status))) if Some(pid) == self.child => {
-                    let exit = (status.exit_status().map(Report::Exited))
-                        .or(status.terminating_signal().map(Report::Killed));
-                    self.child = self.child.filter(|_| exit.is_none());
-                    news = exit.or(Some(Report::Stopped(status.stopping_signal())));
-                }
-                Ok(Some(_)) | Err(Errno::INTR) => {}
+            let (pid, status) = match process::wait(options) {
+                Ok(Some(found)) => found,
+                Err(Errno::INTR) => continue,
                 Ok(None) => break true,
                 Err(_) => break false,
+            };
+            let exit = (status.exit_status().map(Report::Exited))
+                .or(status.terminating_signal().map(Report::Killed));
+            let is_it = |main: &Stat| main.pid == pid.as_raw_pid().unsigned_abs();
+            if Some(pid) == self.child {
+                self.child = self.child.filter(|_| exit.is_none());
+                stopped = Some(Report::Stopped(status.stopping_signal()));
+                exited = exited.or(exit);
+            } else if exit.is_some() && self.mains.iter().any(is_it) {
+                self.mains.retain(|main| !is_it(main));
+                exited = exit;
             }
         };
         if !inhabited {
             self.report(Report::Empty);
         }
-        if let Some(news) = news {
+        if let Some(news) = exited.or(stopped) {
             self.report(news);
         }
         // A child of ours in the group, even a dead one, keeps its id from being reused.
@@ -210,7 +242,9 @@ impl Keeper<'_> {
         while self.attended {
             match self.link.receive(false) {
                 Heard::Nothing => break,
-                Heard::Closed | Heard::Message(Request::Plan(_), _) => self.bereave(),
+                Heard::Closed | Heard::Message(Request::Plan(_) | Request::Start, _) => {
+                    self.bereave()
+                }
                 Heard::Message(Request::SignalChild(signal), _) => self.signal_child(signal),
                 Heard::Message(Request::SignalGroup(signal), _) => self.signal_group(signal),
                 Heard::Message(Request::SignalTree { signal, resume }, _) => {
@@ -218,19 +252,35 @@ impl Keeper<'_> {
                         self.stage = Stage::Killing(now());
                         continue;
                     }
-                    if signal == self.plan.terminate && self.stage == Stage::Watching {
-                        self.stage = Stage::Terminated;
+                    if signal == self.plan.terminate {
+                        self.note_terminated(false);
                     }
                     self.signal_tree(signal, resume);
                 }
-                Heard::Message(Request::Relay, fds) => self.relay(fds),
+                Heard::Message(Request::Terminating, _) => self.note_terminated(true),
+                Heard::Message(Request::Main(pid), _) => {
+                    self.mains.drain(..self.mains.len().saturating_sub(MOST_NAMED - 1));
+                    self.mains.extend(self.host.stat(pid));
+                }
+                Heard::Message(Request::Sync, _) => self.sync_requested = true,
+                Heard::Message(Request::Relay, fds) => self.relays.start(fds),
+                Heard::Message(Request::ShareOutput(stream), fds) => self.relays.share(stream, fds),
+                Heard::Message(Request::UnshareOutput(stream), _) => self.relays.unshare(stream),
                 Heard::Message(Request::Release, _) => {
-                    self.attended = false;
+                    (self.attended, self.rest_to_terminate) = (false, false);
+                    self.relays.unshare_all();
                     if !matches!(self.stage, Stage::Killing(_)) {
                         self.stage = Stage::Released;
                     }
                 }
             }
+        }
+    }
+
+    fn note_terminated(&mut self, only_the_child: bool) {
+        self.rest_to_terminate = only_the_child;
+        if self.stage == Stage::Watching {
+            self.stage = Stage::Terminated;
         }
     }
 
@@ -243,9 +293,17 @@ impl Keeper<'_> {
             let _ = fs::remove_file(socket);
             let _ = Path::new(socket).parent().map(fs::remove_dir);
         }
+        self.relays.take_over();
         let grace = Stage::Grace(now() + self.plan.orphan_grace);
+        let over = self.child.is_none() && self.mains.is_empty();
         self.stage = match self.stage {
-            Stage::Watching if self.plan.keep_leftovers && self.child.is_none() => Stage::Released,
+            Stage::Watching if self.plan.keep_leftovers && over => Stage::Released,
+            Stage::Watching if self.plan.child_first => {
+                self.signal_child(self.plan.terminate);
+                self.signal_tree(libc::SIGCONT, false);
+                self.rest_to_terminate = true;
+                grace
+            }
             Stage::Watching => {
                 self.signal_tree(self.plan.terminate, true);
                 grace
@@ -294,20 +352,18 @@ impl Keeper<'_> {
         let group = self.group.map(|group| group.as_raw_pid().unsigned_abs());
         let child = self.child.map(|child| child.as_raw_pid().unsigned_abs());
         let unseen = trace.alive().all(|member| Some(member.pid) != child);
+        let mut spared = if resume { trace.nested() } else { Default::default() };
         for signal in [signal].into_iter().chain(resume.then_some(libc::SIGCONT)) {
-            let grouped = (self.group).is_some_and(|group| host::kill_group(group, signal).is_ok());
+            let is_spared = |member: &Stat| spared.contains(&member.pid);
+            let grouped = !trace.alive().any(|it| is_spared(it) && Some(it.group) == group)
+                && (self.group).is_some_and(|group| host::kill_group(group, signal).is_ok());
             if signal == libc::SIGKILL || unseen && !grouped {
                 self.signal_child(signal);
             }
             let outside = |member: &Stat| !grouped || Some(member.group) != group;
-            trace.signal(&host, signal, outside, &mut self.hindrances);
+            trace.signal(&host, signal, |it| outside(it) && !is_spared(it), &mut self.hindrances);
+            spared.clear();
         }
-    }
-
-    fn relay(&mut self, fds: Vec<OwnedFd>) {
-        let mut fds = fds.into_iter();
-        let relay = fds.next().map(|source| bequest::relay(source, fds.next()));
-        self.relays.extend(relay.and_then(Result::ok));
     }
 
     fn wait(&mut self, timeout: Option<Duration>) {
@@ -326,11 +382,13 @@ impl Keeper<'_> {
 
     /// Stays for as long as there is something to relay.
     fn finish(mut self) {
+        // What is left under us no longer has a supervisor to pass on a request to end.
+        set_name(c"output-relay");
         // From here a request fails, and the owner keeps its descriptors; one on its way is met.
         let _ = self.link.0.shutdown(Shutdown::Read);
         while let Heard::Message(request, fds) = self.link.receive(false) {
             if matches!(request, Request::Relay) {
-                self.relay(fds);
+                self.relays.start(fds);
             }
         }
         if !self.relays.is_empty() {
@@ -338,9 +396,8 @@ impl Keeper<'_> {
             dispositions::set_ignored(libc::SIGCHLD, true);
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
         }
-        for relay in self.relays {
-            let _ = relay.join();
-        }
+        let removed = matches!(self.stage, Stage::Grace(_) | Stage::Killing(_));
+        self.relays.finish(removed.then(|| now() + self.plan.orphan_grace.max(LEAST_PATIENCE)));
     }
 
     fn report(&self, report: Report) {

@@ -9,36 +9,42 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, io, process};
 
+use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::Keeper;
 use super::held::Held;
-use super::link::{Heard, Link, MARKER, Plan, Report};
+use super::link::{Heard, Link, MARKER, Plan, REVISION, Report, Request};
 use super::serve::serve;
 use crate::os::dispositions::{AllBlocked, Dispositions};
 use crate::os::host::{Handle, Host};
 use crate::os::launch::{lift, vacancy};
 use crate::os::spawn::{Image, Move};
-use crate::os::{Launch, Process, Terms, Tree, procfs};
+use crate::os::{Launch, Process, Terms, Tree, procfs, threads};
 
 /// How long a program may take to show that it is a keeper.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// A fork copies the page tables and keeps the pages alive. Past this size an exec is cheaper.
 const FORK_BYTES: u64 = 16 << 20;
 
-/// Starts a keeper, which starts `image`.
+/// Starts a keeper, which starts `image`. Where the system refuses subreapers it starts neither.
 pub(in crate::os) fn start(
     keeper: &Keeper,
     launch: &Launch,
     mut image: Image,
     moves: &[Move],
-) -> io::Result<Box<dyn Process>> {
+) -> io::Result<Option<Box<dyn Process>>> {
+    // qemu-user refuses this call too, and may be unable to execute a keeper at all.
+    if rustix::process::child_subreaper().is_err() {
+        return Ok(None);
+    }
     image.dispositions.get_or_insert_with(Dispositions::current);
     let plan = Plan {
         image,
         terminate: launch.terminate.number(),
         orphan_grace: launch.orphan_grace,
         keep_leftovers: launch.keep_leftovers,
+        child_first: launch.child_first,
         portable: launch.portable,
         notify_socket: launch.notify_socket.as_ref().map(|path| path.as_os_str().as_bytes().into()),
     };
@@ -53,27 +59,39 @@ pub(in crate::os) fn start(
     };
     let forked = keeper.program.is_none() && is_small_and_alone();
     let pid = match forked {
-        true => fork(theirs, &plan, moves),
+        true => fork(theirs, &link, &plan, moves),
         false => exec(keeper, theirs, moves),
     };
     let host = Host { portable: launch.portable };
     let handle = host.child(pid.map_err(unfit)?);
-    let greeted = if forked { Ok(()) } else { greet(&link, &plan) };
-    let error = match greeted.map(|()| link.receive(true)) {
-        Ok(Heard::Message(Report::Started(child), _)) => {
-            return Held::start(host, handle, link, child, launch);
+    // Only now, because a process that has threads cannot be forked.
+    let revision = threads::reserve(&launch.threads).and_then(|()| {
+        let told = match forked {
+            true => link.send(Request::Start, &[]).map(|()| REVISION),
+            false => greet(&link, &plan),
+        };
+        told.map_err(unfit)
+    });
+    let result = match revision.map(|revision| (link.receive(true), revision)) {
+        Ok((Heard::Message(Report::Started(child), _), revision)) => {
+            return Held::start(host, handle, link, revision, child, launch).map(Some);
         }
-        Ok(Heard::Message(Report::Failed(errno), _)) => io::Error::from_raw_os_error(errno),
-        Ok(Heard::Message(Report::Unfit(errno), _)) => unfit(io::Error::from_raw_os_error(errno)),
-        Ok(_) => {
+        Ok((Heard::Message(Report::Failed(errno), _), _)) => {
+            Err(io::Error::from_raw_os_error(errno))
+        }
+        Ok((Heard::Message(Report::Unfit(errno), _), _)) => match Errno::from_raw_os_error(errno) {
+            Errno::INVAL | Errno::NOSYS | Errno::PERM | Errno::ACCESS => Ok(None),
+            errno => Err(unfit(errno.into())),
+        },
+        Ok((_, revision)) => {
             // It may have started a child, whose id we never learnt.
-            Held::start(host, handle, link, 0, launch)?.destroy();
+            Held::start(host, handle, link, revision, 0, launch)?.destroy();
             return Err(unfit(io::Error::other("it died while it was starting the child")));
         }
-        Err(error) => unfit(error),
+        Err(error) => Err(error),
     };
     dismiss(host, handle);
-    Err(error)
+    result
 }
 
 /// Does a keeper's job and exits, if this process was started as one.
@@ -87,7 +105,7 @@ pub(super) fn serve_if_asked() {
         eprintln!("{MARKER} is only for a supervisor that starts this program as its keeper");
         process::exit(125);
     };
-    if link.send(Report::Hello, &[]).is_ok()
+    if link.send((Report::Hello, REVISION), &[]).is_ok()
         && let Some(plan) = link.receive_plan()
     {
         serve(link, &plan, &[]);
@@ -118,14 +136,20 @@ fn is_small_and_alone() -> bool {
         && pages().is_some_and(|pages| pages <= FORK_BYTES / rustix::param::page_size() as u64)
 }
 
-fn fork(link: Link, plan: &Plan, moves: &[Move]) -> io::Result<Pid> {
+fn fork(link: Link, owners_end: &Link, plan: &Plan, moves: &[Move]) -> io::Result<Pid> {
     // None of our handlers may ever run in the keeper.
     let _blocked = AllBlocked::new();
     // SAFETY: this process has one thread, so the copy holds no lock that a missing thread would
     // have released. The copy never returns from here, so it drops nothing of ours.
     match unsafe { libc::fork() } {
         0 => {
-            let served = catch_unwind(AssertUnwindSafe(|| serve(link, plan, moves)));
+            // SAFETY: as above. Left open, it would hide the owner's death from the wait below.
+            unsafe { libc::close(owners_end.0.as_raw_fd()) };
+            let served = catch_unwind(AssertUnwindSafe(|| {
+                if let Heard::Message(Request::Start, _) = link.receive(true) {
+                    serve(link, plan, moves);
+                }
+            }));
             leave(served.is_err().into())
         }
         pid => Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error),
@@ -152,15 +176,16 @@ fn exec(keeper: &Keeper, link: Link, moves: &[Move]) -> io::Result<Pid> {
     image.spawn(&moves)
 }
 
-fn greet(link: &Link, plan: &Plan) -> io::Result<()> {
+/// Returns the keeper's revision.
+fn greet(link: &Link, plan: &Plan) -> io::Result<u8> {
     link.0.set_read_timeout(Some(HELLO_TIMEOUT))?;
-    let Heard::Message(Report::Hello, _) = link.receive(true) else {
+    let Heard::Message((Report::Hello, revision), _) = link.receive(true) else {
         return Err(io::Error::other(
             "it did not answer; it must be `unwedge`, or call `Keeper::init` first in `main`",
         ));
     };
     link.0.set_read_timeout(None)?;
-    link.send_plan(plan)
+    link.send_plan(plan).map(|()| revision)
 }
 
 impl Keeper {

@@ -1,0 +1,97 @@
+//! What a wrapper tells the service manager above it, over sd_notify.
+//!
+//! The manager takes the wrapper for the service, so the child's messages are passed on as the
+//! wrapper's own. The manager's watchdog is fed in one of two ways. A child that sends heartbeats,
+//! and that the wrapper holds to no watchdog of its own, is left to feed it. For any other child
+//! the wrapper feeds it, until the child is convicted.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::time::Duration;
+
+use crate::notify::assignments;
+use crate::{Health, Input, Limit, Notification, PeerKind, Policy, Time};
+
+/// However short the manager's watchdog, feeding it more often would only spin.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+
+/// Decides which datagrams go to a service manager, and when.
+#[derive(Clone, Debug)]
+pub struct NotifyRelay {
+    /// The period of the manager's watchdog.
+    period: Option<Duration>,
+    next_heartbeat: Time,
+    has_own_watchdog: bool,
+    observe_only: bool,
+    child_feeds: bool,
+    convicted: bool,
+    ready: bool,
+    stopping: bool,
+}
+
+impl NotifyRelay {
+    /// For a child under `policy`, and a manager whose watchdog has this period.
+    pub fn new(policy: &Policy, kind: PeerKind, period: Option<Duration>) -> Self {
+        Self {
+            period,
+            next_heartbeat: Time::ZERO,
+            has_own_watchdog: kind.notifies() && policy.limit(Limit::Watchdog, kind).is_some(),
+            observe_only: policy.is_observe_only(),
+            child_feeds: false,
+            convicted: false,
+            ready: false,
+            stopping: false,
+        }
+    }
+
+    /// Takes a datagram from the child, and returns what to pass on.
+    pub fn handle_datagram(&mut self, datagram: &[u8]) -> Option<String> {
+        for input in Notification::parse(datagram).inputs() {
+            match input {
+                Input::Ready => self.ready = true,
+                Input::Stopping => self.stopping = true,
+                Input::Heartbeat => self.child_feeds = !self.has_own_watchdog,
+                Input::Watchdog(period) => {
+                    self.period = Some(period).filter(|period| !period.is_zero());
+                    self.next_heartbeat = Time::ZERO;
+                }
+                _ => {}
+            }
+        }
+        let passes = |&(key, value): &(&str, &str)| match key {
+            // These are about who speaks to the manager, and that is still the wrapper.
+            "MAINPID" | "MAINPIDFD" | "MAINPIDFDID" | "NOTIFYACCESS" | "BARRIER" => false,
+            "WATCHDOG" => value != "1" || !self.convicted,
+            _ => true,
+        };
+        let lines = assignments(datagram).filter(passes).map(|(key, value)| [key, value].join("="));
+        Some(lines.collect::<Vec<_>>().join("\n")).filter(|text| !text.is_empty())
+    }
+
+    /// Takes a verdict on the child.
+    pub fn handle_health(&mut self, health: Health) {
+        // To let the manager's watchdog lapse would be to act on the verdict.
+        self.convicted = matches!(health, Health::Stuck | Health::Dead | Health::DeadlineExceeded)
+            && !self.observe_only;
+    }
+
+    /// The child is being removed. Returns what to tell the manager.
+    pub fn handle_leaving(&mut self) -> Option<&'static str> {
+        // A command that never said that it was ready may be only a step of another's service.
+        let untold = self.ready && !core::mem::replace(&mut self.stopping, true);
+        untold.then_some("STOPPING=1")
+    }
+
+    /// Returns a heartbeat, if one is due.
+    pub fn handle_timeout(&mut self, now: Time) -> Option<&'static str> {
+        self.poll_timeout().filter(|due| now >= *due)?;
+        self.next_heartbeat = now + (self.period? / 3).max(SHORTEST_INTERVAL);
+        Some("WATCHDOG=1")
+    }
+
+    /// When [`Self::handle_timeout`] is next needed.
+    pub fn poll_timeout(&self) -> Option<Time> {
+        (self.period.is_some() && !self.child_feeds && !self.convicted)
+            .then_some(self.next_heartbeat)
+    }
+}
