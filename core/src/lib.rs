@@ -36,6 +36,8 @@ extern crate alloc;
 
 pub mod health;
 pub mod journal;
+#[doc(hidden)]
+pub mod output;
 pub mod stream;
 pub mod wire;
 

@@ -15,7 +15,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, fstat};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Termios};
+use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Termios, Winsize};
 use unwedge_driver::Output;
 
 use super::job::{self, is_foreground};
@@ -132,13 +132,7 @@ impl Screen {
         if !ours.is_terminal() {
             return Ok(None);
         }
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
-        grantpt(&master)?;
-        unlockpt(&master)?;
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
-        descriptors::copy_access(ours, slave.as_fd());
+        let (master, slave) = open_pair(ours)?;
         let mut modes = termios::tcgetattr(ours)?;
         let translates = modes.output_modes & OutputModes::OPOST;
         modes.output_modes -= OutputModes::OPOST;
@@ -222,6 +216,35 @@ impl Write for Screen {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Our end and the child's of a terminal that translates nothing, for a stream that is no terminal.
+pub fn plain_pair(ours: BorrowedFd<'_>) -> io::Result<(OwnedFd, OwnedFd)> {
+    let (master, slave) = open_pair(ours)?;
+    let mut modes = termios::tcgetattr(&slave)?;
+    modes.output_modes -= OutputModes::OPOST;
+    termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+    let size = |name, default| {
+        let given = std::env::var(name).ok().and_then(|size| size.parse().ok());
+        given.filter(|size| *size > 0).unwrap_or(default)
+    };
+    let (ws_row, ws_col) = (size("LINES", 24), size("COLUMNS", 80));
+    termios::tcsetwinsize(&master, Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 })?;
+    Ok((master, slave))
+}
+
+fn open_pair(ours: BorrowedFd<'_>) -> io::Result<(OwnedFd, OwnedFd)> {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
+    grantpt(&master)?;
+    unlockpt(&master)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let slave = rustix::fs::open(ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+    // Unlike a pipe, a terminal has a name, by which anyone who is let in could reach it.
+    if ours.is_terminal() {
+        descriptors::copy_access(ours, slave.as_fd());
+    }
+    Ok((master, slave))
 }
 
 #[allow(clippy::useless_conversion, reason = "a device number's type differs between systems")]

@@ -9,6 +9,7 @@ use unwedge_driver::{Command, KillMode, Limit, Policy, Signal, Stdin};
 
 use super::health::HealthArgs;
 use super::stream::StreamArgs;
+use super::unattended::UnattendedArgs;
 use crate::limits::{self, LimitArgs, Limits};
 use crate::os::{descriptors, signals};
 use crate::status::Failure;
@@ -17,6 +18,8 @@ pub const EXAMPLES: &str = "\
 Examples:
   Remove a test run that is silent and idle for 5 minutes, or takes an hour in all:
     unwedge run --progress-timeout 5m --deadline 1h -- make test
+  The same in CI, where a prompt, a spinner or a retry loop is a hang too:
+    unwedge run --ci --progress-timeout 5m --deadline 1h -- make test
   See what would be removed, and remove nothing:
     unwedge run --observe-only --events events.jsonl -- ./nightly.sh
   Get a thread dump from a stuck JVM, and do not count its retries as progress:
@@ -59,6 +62,9 @@ pub struct RunArgs {
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Regex::new)]
     #[arg(help_heading = "Signs of progress and life")]
     ignore_output: Vec<Regex>,
+
+    #[command(flatten)]
+    pub unattended: UnattendedArgs,
 
     #[command(flatten)]
     pub stream: StreamArgs,
@@ -155,7 +161,9 @@ impl RunArgs {
 
     /// Whether a flag has to see each byte of the output as it is written.
     pub fn reads_output(&self) -> bool {
-        self.stream.dialect.is_some() || !self.ignore_output.is_empty()
+        self.stream.dialect.is_some()
+            || !self.ignore_output.is_empty()
+            || self.unattended.reads_output()
     }
 
     /// The child, with its output and its hook still to be set.
@@ -185,7 +193,7 @@ impl RunArgs {
                 patterns.iter().any(|pattern| pattern.is_match(&line))
             });
         }
-        self.stream.apply(child)
+        self.stream.apply(self.unattended.apply(child))
     }
 
     pub fn hook(&self) -> Option<Command> {

@@ -13,7 +13,7 @@ use unwedge_driver::{Command, Exit, Limit, Outcome, Output, Peer, PeerKind, Poli
 
 use super::RunArgs;
 use crate::os::descriptors;
-use crate::os::terminal::{Screen, Terminal};
+use crate::os::terminal::{self, Screen, Terminal};
 
 const READERS_THREAD: &str = "unwedge-readers";
 const TERMINAL_THREAD: &str = "unwedge-terminal";
@@ -22,6 +22,10 @@ const TERMINAL_THREAD: &str = "unwedge-terminal";
 pub struct Console {
     terminal: Option<Terminal>,
     screens: Vec<Screen>,
+    /// Whether a person may answer a prompt.
+    attended: bool,
+    /// Whether the child's output is a terminal even where ours is not.
+    pty: bool,
     /// Whether either of our streams is a pipe, whose reader may go.
     piped: bool,
     /// Hangs up when we close our stdout.
@@ -29,9 +33,20 @@ pub struct Console {
 }
 
 impl Console {
-    pub fn open() -> Self {
+    pub fn open(args: &RunArgs) -> Self {
         let piped = [stdout(), stderr()].into_iter().any(descriptors::is_pipe);
-        Self { terminal: Terminal::open(), screens: Vec::new(), piped, stdout_closed: None }
+        Self {
+            terminal: Terminal::open(),
+            screens: Vec::new(),
+            attended: args.unattended.is_attended(),
+            pty: args.unattended.pty,
+            piped,
+            stdout_closed: None,
+        }
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.attended
     }
 
     pub fn has_terminal(&self) -> bool {
@@ -50,8 +65,11 @@ impl Console {
 
         let (judged, one_file) =
             (args.stream.dialect.is_some(), descriptors::outputs_are_one_file());
-        let is_given =
-            |ours| !args.reads_output() && descriptors::kind(ours) == Some(FileType::RegularFile);
+        let is_given = |ours| {
+            !args.reads_output()
+                && !args.unattended.pty
+                && descriptors::kind(ours) == Some(FileType::RegularFile)
+        };
         let mut out = match stdout() {
             ours if judged && descriptors::was_closed(ours) => Output::discard(),
             ours if is_given(ours) => Output::inherit_file(),
@@ -86,12 +104,23 @@ impl Console {
             self.screens.push(screen);
             return Ok(output);
         }
-        let (reader, writer) = descriptors::pipe_like(ours)?;
+        let (reader, writer) = if self.pty {
+            terminal::plain_pair(ours).map_err(|error| {
+                io::Error::new(error.kind(), format!("--pty cannot open a terminal: {error}"))
+            })?
+        } else {
+            descriptors::pipe_like(ours)?
+        };
         Ok(Output::forward().through(reader, writer))
     }
 
     /// Starts the threads that watch our readers, and that keep a prompt from counting as silence.
-    pub fn attend(self: &Arc<Self>, peer: Peer, policy: &Policy) -> io::Result<()> {
+    pub fn attend(
+        self: &Arc<Self>,
+        peer: Peer,
+        policy: &Policy,
+        on_long_prompt: impl Fn(Duration) + Send + 'static,
+    ) -> io::Result<()> {
         if self.piped {
             let (console, peer) = (self.clone(), peer.clone());
             spawn_thread(READERS_THREAD, move || console.watch_readers(&peer))?;
@@ -102,8 +131,11 @@ impl Console {
         let pong_timeout =
             policy.limit(Limit::PongTimeout, PeerKind::command()).unwrap_or_default();
         let period = (pong_timeout / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
+        let long =
+            policy.limit(Limit::ProgressTimeout, PeerKind::command()).unwrap_or(pong_timeout);
         let console = self.clone();
-        spawn_thread(TERMINAL_THREAD, move || console.watch_for_prompts(&peer, period)).map(drop)
+        let watch = move || console.watch_for_prompts(&peer, period, long, on_long_prompt);
+        spawn_thread(TERMINAL_THREAD, watch).map(drop)
     }
 
     /// Closes the child's pipe as soon as ours has no reader. Otherwise its next write would
@@ -121,21 +153,36 @@ impl Console {
         }
     }
 
-    fn watch_for_prompts(&self, peer: &Peer, period: Duration) {
+    fn watch_for_prompts(
+        &self,
+        peer: &Peer,
+        period: Duration,
+        long: Duration,
+        on_long: impl Fn(Duration),
+    ) {
         let Some(terminal) = &self.terminal else { return };
-        let mut waiting = false;
+        // Since when it has waited, and whether that has been reported.
+        let mut prompt: Option<(Instant, bool)> = None;
         loop {
             let next = Instant::now() + period;
             while let Some(left) = next.checked_duration_since(Instant::now()) {
                 terminal.relay_keys(&self.screens, left);
             }
-            let was_waiting =
-                std::mem::replace(&mut waiting, terminal.awaits_a_person(&self.screens));
-            if waiting && !was_waiting {
-                peer.pause();
-            } else if was_waiting && !waiting {
-                peer.note_progress();
-                peer.resume();
+            match (&mut prompt, self.attended && terminal.awaits_a_person(&self.screens)) {
+                (None, true) => {
+                    prompt = Some((Instant::now(), false));
+                    peer.pause();
+                }
+                (Some((since, reported @ false)), true) if since.elapsed() >= long => {
+                    *reported = true;
+                    on_long(since.elapsed());
+                }
+                (Some(_), false) => {
+                    prompt = None;
+                    peer.note_progress();
+                    peer.resume();
+                }
+                _ => {}
             }
         }
     }

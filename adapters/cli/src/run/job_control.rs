@@ -92,7 +92,8 @@ impl JobControl {
         };
         // It has touched the terminal from the background. If no shell will tell a person of
         // that, it is a hang, which we must be running to judge.
-        let unnoticed = stopped_by == signal && signal != Signal::TSTP && !job::has_shell();
+        let touched = stopped_by == signal && signal != Signal::TSTP;
+        let unnoticed = touched && !(console.is_attended() && job::has_shell());
         let wake = self.deadline.into_iter().chain(unnoticed.then(|| now() + NOTICE)).min();
         let can_wake = wake.is_none() || self.wake_at(wake);
         if self.state().removing || !can_wake && signal != Signal::TSTP {

@@ -12,6 +12,7 @@ mod job_control;
 mod narrator;
 mod records;
 mod stream;
+mod unattended;
 mod voice;
 mod writer;
 
@@ -74,7 +75,7 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
     if let Some(None) = parent {
         narrator.say("--die-with-parent cannot see a parent outside our PID namespace".into());
     }
-    let mut console = Console::open();
+    let mut console = Console::open(&args);
     // Before any thread starts, so that every thread has them blocked.
     let signals = Signals::block();
     let health = Health::start(&args, &policy)?;
@@ -83,6 +84,7 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
         console.connect(args.child(&limits, &policy).keeper(keeper), &args).map_err(unable)?;
     let launch = child.launch_mut();
     launch.dispositions = Some(signals.inherited);
+    launch.threads.extend(args.unattended.ci.then_some(unattended::THREAD));
     launch.threads.extend([LOOP_THREAD, forward::SIGNALS_THREAD]);
     launch
         .threads
@@ -107,7 +109,10 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
     };
     let attending = forwarder
         .start(signals, parent.flatten())
-        .and_then(|()| console.attend(peer.clone(), &policy));
+        .and_then(|()| console.attend(peer.clone(), &policy, records.on_long_prompt(peer.pid())))
+        .and_then(|()| {
+            args.unattended.break_silence(&peer, &narrator.label, &policy, narrator.kind)
+        });
     if let Err(error) = attending {
         peer.kill();
         block_on(peer.wait());

@@ -21,12 +21,13 @@ const LAST_LINES: usize = 3;
 pub struct Narrator {
     voice: Voice,
     /// The command, in backticks.
-    label: String,
+    pub label: String,
     policy: Policy,
     pub kind: PeerKind,
     terminate: Signal,
     dump: Option<Signal>,
     hook: bool,
+    annotates: bool,
     /// A conviction that is told together with the first step.
     conviction: Option<(Verdict, Option<Snapshot>)>,
     last_step: Option<Step>,
@@ -60,6 +61,7 @@ impl Narrator {
             terminate: args.signal,
             dump: args.dump_signal,
             hook: args.on_stuck.is_some(),
+            annotates: args.unattended.annotates(),
             conviction: None,
             last_step: None,
             accused: false,
@@ -175,6 +177,9 @@ impl Narrator {
             Some(Cause::Completed) if self.kind == PeerKind::streaming_command() => {
                 "has ended its stream and has not exited".into()
             }
+            Some(Cause::Completed) if self.kind != PeerKind::worker() => {
+                format!("has not exited in the {grace} since a line matched --done-when")
+            }
             Some(Cause::Completed) => "gave its result and has not exited".into(),
             Some(Cause::Cancelled) => match self.stop {
                 Some(stop) => format!("is being stopped, because {stop}"),
@@ -196,6 +201,7 @@ impl Narrator {
 
     fn convict(&mut self, action: &str) {
         let Some((verdict, snapshot)) = self.conviction.take() else { return };
+        let mark = self.voice.mark();
         self.voice.say(format!("{} {}; {action}", self.label, self.charge(verdict)));
         if let Some(status) = &self.status {
             self.voice.say(format!("  last status: {}", escape(status)));
@@ -211,6 +217,10 @@ impl Narrator {
         if let Some(limit) = limit {
             let verb = if limit == Limit::ProgressTimeout { "wait" } else { "take" };
             self.voice.say(format!("if it is meant to {verb} that long, raise {}", flag(limit)));
+        }
+        if self.annotates {
+            self.voice
+                .annotate(if self.policy.is_observe_only() { "warning" } else { "error" }, mark);
         }
     }
 

@@ -60,6 +60,17 @@ impl Records {
         self.events.as_ref().map(|_| writer::THREAD)
     }
 
+    /// What to call when the child has waited for a person for the given time.
+    pub fn on_long_prompt(&self, pid: Option<u32>) -> impl Fn(Duration) + Send + use<> {
+        let events = self.events.as_ref().map(|(_, writer)| writer.clone());
+        move |waited| {
+            let mut line = json!({ "event": "prompt", "waited_ms": millis(waited) });
+            stamp(&mut line, pid);
+            // A failure is reported with the next verdict, or at the end.
+            events.iter().for_each(|events| events.send(format!("{line}\n").as_bytes()));
+        }
+    }
+
     /// Waits until the events are written, for as long as their reader moves within `patience`.
     pub fn finish_events(&mut self, patience: Duration) -> Result<(), String> {
         let Some((path, writer)) = self.events.take() else { return Ok(()) };
@@ -92,9 +103,8 @@ impl Records {
         };
         stamp(&mut line, pid);
         // One write, so that the lines of runs that share the file do not interleave.
-        writer
-            .send(format!("{line}\n").as_bytes())
-            .map_err(|error| unwritable("--events", path, &error))
+        writer.send(format!("{line}\n").as_bytes());
+        writer.take_error().map_or(Ok(()), |error| Err(unwritable("--events", path, &error)))
     }
 
     pub fn report(
@@ -185,7 +195,10 @@ impl Target {
 
     fn write(&mut self, bytes: &[u8], patience: Duration) -> io::Result<()> {
         match self {
-            Self::Append(writer) => writer.send(bytes).and_then(|()| writer.finish(patience)),
+            Self::Append(writer) => {
+                writer.send(bytes);
+                writer.finish(patience)
+            }
             Self::Replace(path) => {
                 let mut draft = draft(path)?;
                 draft.write_all(bytes)?;

@@ -30,15 +30,28 @@ impl Voice {
     /// Keeps a line for the next [`flush`](Self::flush).
     pub fn say(&mut self, line: impl std::fmt::Display) {
         if self.unsaid.len() < MOST_UNSAID {
-            self.unsaid += &format!("unwedge: {line}\n");
+            // CI runners obey this older form of their commands anywhere in a line.
+            self.unsaid += &format!("unwedge: {line}\n").replace("##[", "##\\[");
         }
+    }
+
+    /// A place in what is being said, for [`annotate`](Self::annotate).
+    pub fn mark(&self) -> usize {
+        self.unsaid.len()
+    }
+
+    /// Says all that has been said since `mark` again, as an annotation for GitHub Actions.
+    pub fn annotate(&mut self, level: &str, mark: usize) {
+        let lines = self.unsaid[mark..].lines().map(|line| line.trim_start_matches("unwedge: "));
+        let lines: Vec<_> =
+            lines.map(|line| line.replace('%', "%25").replace('\r', "%0D")).collect();
+        self.unsaid += &format!("::{level} title=unwedge::{}\n", lines.join("%0A"));
     }
 
     /// Has what was said written, without waiting for that.
     pub fn flush(&mut self) {
         if !self.unsaid.is_empty() {
-            // If stderr is closed or broken, there is nobody to tell.
-            let _ = STDERR.send(std::mem::take(&mut self.unsaid).as_bytes());
+            STDERR.send(std::mem::take(&mut self.unsaid).as_bytes());
         }
     }
 }
@@ -51,6 +64,7 @@ impl Drop for Voice {
 
 /// Waits until our words are written, for as long as stderr takes something within `patience`.
 pub fn finish(patience: Duration) {
+    // If stderr is closed or broken, there is nobody to tell.
     let _ = STDERR.finish(patience);
 }
 

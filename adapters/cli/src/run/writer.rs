@@ -24,6 +24,7 @@ const RECHECK: Duration = Duration::from_millis(50);
 pub type Open = Box<dyn FnOnce() -> io::Result<File> + Send>;
 type Write = fn(&File, &[u8]) -> io::Result<()>;
 
+#[derive(Clone)]
 pub struct Writer(Arc<Shared>);
 
 struct Shared {
@@ -54,8 +55,8 @@ impl Writer {
         Self(Arc::new(Shared { file: OnceLock::new(), write, state, changed: Condvar::new() }))
     }
 
-    /// Queues a record. After a failure, which is returned once, nothing more is written.
-    pub fn send(&self, record: &[u8]) -> io::Result<()> {
+    /// Queues a record. After a failure, nothing more is written.
+    pub fn send(&self, record: &[u8]) {
         let mut state = self.0.state();
         if state.queued >= MOST_QUEUED {
             state.dropped = true;
@@ -64,7 +65,11 @@ impl Writer {
             state.queue.extend(record.chunks(PIECE).map(Into::into));
             self.wake(&mut state);
         }
-        state.error.take().map_or(Ok(()), Err)
+    }
+
+    /// A failure that has not been reported yet.
+    pub fn take_error(&self) -> Option<io::Error> {
+        self.0.state().error.take()
     }
 
     /// Waits until all is written, or until a reader has taken nothing for `patience`.

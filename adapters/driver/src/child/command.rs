@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use unwedge_core::Policy;
 
-use super::filter::{Filter, LinePredicate};
+use super::filter::{Filter, LineRules};
 use crate::os::Launch;
 use crate::{Keeper, Output, Signal, Stdin};
 
@@ -27,7 +27,7 @@ pub struct Command {
     pub(crate) stands_in: bool,
     /// Reads stdout as a response stream, which is then all that the child is judged by.
     pub(crate) stream_filter: Option<Box<dyn Filter>>,
-    pub(crate) ignore: Option<LinePredicate>,
+    pub(crate) lines: LineRules,
     pub(crate) progress_file: Option<PathBuf>,
     pub(crate) dump_signal: Option<Signal>,
     pub(crate) hook: Option<Box<Launch>>,
@@ -58,7 +58,7 @@ impl Command {
             notify: false,
             stands_in: false,
             stream_filter: None,
-            ignore: None,
+            lines: LineRules::default(),
             progress_file: None,
             dump_signal: None,
             hook: None,
@@ -155,8 +155,28 @@ impl Command {
     ///
     /// Lines end at `\n` or `\r`, and are judged by their first 4 KiB. An unfinished line is life.
     /// `ignore` is called from the loop, so it must not block. If it panics, nothing more is ignored.
-    pub fn ignore_output(self, ignore: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
-        Self { ignore: Some(Arc::new(ignore)), ..self }
+    pub fn ignore_output(mut self, ignore: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
+        self.lines.ignore = Some(Arc::new(ignore));
+        self
+    }
+
+    /// Counts output that only repeats recent output as life, and not as progress, so that the busy
+    /// limit ends a spinner or a retry loop.
+    ///
+    /// Escape codes, spinner glyphs, timestamps and elapsed times are not compared. Any other
+    /// change is progress, such as a count, a percentage or a growing row of dots.
+    pub fn ignore_repeats(mut self, ignore: bool) -> Self {
+        self.lines.ignore_repeats = ignore;
+        self
+    }
+
+    /// Takes the first line of output for which `done` is true as the child's result. If it has not
+    /// exited a cancel grace later, it is removed with [`Cause::Completed`](crate::Cause::Completed).
+    ///
+    /// Lines are as for [`ignore_output`](Self::ignore_output), but without their escape codes.
+    pub fn done_when(mut self, done: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
+        self.lines.done = Some(Arc::new(done));
+        self
     }
 
     /// Counts a change to this file's size or modification time as progress. The file need not

@@ -6,6 +6,7 @@
 
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
@@ -29,6 +30,7 @@ const THREAD: &str = "unwedge-output";
 /// The threads that write to our own stdout and stderr, which all children share.
 static THREADS: [Mutex<Option<Sender<Job>>>; 2] = [const { Mutex::new(None) }; 2];
 static MID_LINE: [Mutex<bool>; 2] = [const { Mutex::new(false) }; 2];
+static WRITES: AtomicU64 = AtomicU64::new(0);
 
 /// One of a process's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +48,11 @@ impl Standard {
             Self::Stdout => rustix::stdio::stdout(),
             Self::Stderr => rustix::stdio::stderr(),
         }
+    }
+
+    /// How many times output has been forwarded to either of them.
+    pub fn writes() -> u64 {
+        WRITES.load(Ordering::Relaxed)
     }
 
     /// Whether the output that we last forwarded to it stopped in the middle of a line. No more is
@@ -266,6 +273,7 @@ fn start(
                     write_job(diverted, &bytes, &backlog, &mut write);
                     if let (Some(mid_line), Some(last)) = (&mut mid_line, bytes.last()) {
                         **mid_line = *last != b'\n';
+                        WRITES.fetch_add(1, Ordering::Relaxed);
                     }
                 }
                 Job::Follow(mut pipe) => {

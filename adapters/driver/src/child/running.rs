@@ -247,6 +247,12 @@ impl Running {
         }
     }
 
+    /// Whether the latest output of either stream only repeated earlier output.
+    #[expect(dead_code, reason = "for the diagnosis")]
+    fn only_repeats(&self) -> bool {
+        self.taps.iter().filter_map(Tap::filter).any(|filter| filter.only_repeats())
+    }
+
     /// Records what the tree is doing, before the ladder disturbs it.
     pub fn convicted(&mut self, verdict: Verdict, now: Time) -> Snapshot {
         let snapshot = Snapshot::new(self.tree.process().describe(now), self.tail.to_vec());
@@ -352,6 +358,9 @@ impl Running {
             }
         }
         self.warn(mailbox);
+        if let Some(line) = self.taps.iter().find_map(|tap| tap.filter()?.result()) {
+            findings.result = Some(line.to_vec().into());
+        }
         let Self { mut tree, taps: [mut stdout, mut stderr], .. } = *self;
         findings.containment = Some(tree.process().containment());
         tree.release();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use unwedge_core::{Input, Limit, PeerKind, Policy};
 
 use super::feed::Feed;
-use super::filter::{Filter, Lines};
+use super::filter::Filter;
 use super::hook::Hook;
 use super::notifications::{self, Manager, Notifications};
 use super::outlet::Standard;
@@ -134,6 +134,9 @@ impl Command {
         if goes(&self.stdout, |route| matches!(route, Route::Stdout)) {
             return Err(Error::Misuse("Output::with_stdout is for stderr"));
         }
+        if self.lines.done.is_some() && (self.control || self.stream_filter.is_some()) {
+            return Err(Error::Misuse("done_when is for a child that gives no result of its own"));
+        }
         let kind = match (self.control, self.notify, self.stream_filter.is_some()) {
             (true, false, false) => return Ok(PeerKind::worker()),
             (false, false, false) => PeerKind::command(),
@@ -212,8 +215,7 @@ impl Command {
         if let Some(stream) = self.stream_filter.take() {
             return [Some(stream), Some(Box::new(Meaningless))];
         }
-        let lines = || Some(Box::new(Lines::new(self.ignore.clone()?)) as Box<dyn Filter>);
-        [lines(), lines()]
+        [self.lines.filter(), self.lines.filter()]
     }
 }
 

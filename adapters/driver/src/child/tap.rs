@@ -224,6 +224,10 @@ impl Tap {
         self.filter.as_ref()?.stream()
     }
 
+    pub fn filter(&self) -> Option<&dyn Filter> {
+        self.filter.as_deref()
+    }
+
     pub fn outlet(&self) -> Option<&Outlet> {
         match &self.sink {
             Sink::Outlet(outlet) => Some(outlet),

@@ -1,0 +1,117 @@
+//! What a line says, apart from spinner glyphs, timestamps and elapsed times.
+//!
+//! Only what is plainly one of those is left out. To mistake a count for a time would make a
+//! working program look stuck, while the opposite mistake only leaves a stuck one running.
+
+const UNITS: [&str; 17] = [
+    "ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "min", "mins", "minute",
+    "minutes", "h", "hr", "hour", "hours",
+];
+
+/// A hash of what `line` says, or `None` if it says nothing.
+pub(super) fn hash(line: &[u8]) -> Option<u64> {
+    // FNV-1a. A collision costs one line's worth of progress.
+    let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
+    let (mut hash, mut gap) = (None, false);
+    let mut at = leading_timestamp(line);
+    while at < line.len() {
+        let (before, rest) = line.split_at(at);
+        let skipped = ignorable(before, rest);
+        if skipped == 0 {
+            // A gap matters only where it keeps two numbers apart.
+            let parts = gap && rest[0].is_ascii_digit() && hash.is_some();
+            let kept = parts.then_some(&b' ').into_iter().chain(&rest[..1]);
+            hash = Some(kept.fold(hash.unwrap_or(0xcbf2_9ce4_8422_2325), mix));
+        }
+        (at, gap) = (at + skipped.max(1), skipped > 0);
+    }
+    hash
+}
+
+/// How much at the start of `rest` says nothing.
+fn ignorable(before: &[u8], rest: &[u8]) -> usize {
+    let is_bar = |byte: Option<&u8>| matches!(byte, Some(b'|' | b'/' | b'-' | b'\\'));
+    let length = match (before, rest) {
+        (_, [b' ' | b'\t', ..]) => Some(1),
+        // Several in a row are a progress bar, which may be growing.
+        (_, [_, after @ ..]) if is_bar(rest.first()) => {
+            (!is_bar(before.last()) && !is_bar(after.first())).then_some(1)
+        }
+        (_, [0xe2 | 0xf0 | 0xc2, ..]) => spinner_glyph(rest),
+        ([.., b'0'..=b'9', b'T'], _) => clock(rest),
+        // Part of a longer name or number, as in `file.rs:12:34` or `k8s`.
+        ([.., b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_'], _) => None,
+        ([.., b'0'..=b'9' | b'a'..=b'z', b':' | b'.'], _) => None,
+        _ => clock(rest).or_else(|| elapsed(rest)),
+    };
+    length.unwrap_or(0)
+}
+
+fn spinner_glyph(text: &[u8]) -> Option<usize> {
+    let glyph = text[..text.len().min(4)].utf8_chunks().next()?.valid().chars().next()?;
+    let spins = matches!(glyph,
+        // Braille, then circles, squares and triangles, then quadrants and arrows.
+        '\u{2800}'..='\u{28ff}' | '◐'..='◓' | '◜'..='◥' | '◰'..='◷' | '▖'..='▟' | '←'..='↙'
+        // Stars, clock faces and moons.
+        | '·' | '✢' | '✳' | '✶'..='✽' | '🕐'..='🕧' | '🌑'..='🌘');
+    spins.then_some(glyph.len_utf8())
+}
+
+/// Seconds since 1970, or `[  12.345678]` since boot. Elsewhere in a line these could be counts.
+fn leading_timestamp(line: &[u8]) -> usize {
+    let bracketed = line.strip_prefix(b"[");
+    let text = bracketed.unwrap_or(line).trim_ascii_start();
+    let (whole, length) = (digits(text), number(text));
+    let epoch = matches!(whole, 10 | 13) && text[0] == b'1';
+    let uptime = bracketed.is_some() && length >= whole + 4 && text.get(length) == Some(&b']');
+    if epoch || uptime { line.len() - text.len() + length } else { 0 }
+}
+
+/// `9:05`, `12:34:56` or `12:34:56.789`.
+fn clock(text: &[u8]) -> Option<usize> {
+    let hours = Some(digits(text)).filter(|length| matches!(length, 1 | 2))?;
+    let sixtieths = |at: usize| {
+        let field = text.get(at..)?.strip_prefix(b":")?;
+        (digits(field) == 2 && field[0] < b'6').then_some(at + 3)
+    };
+    let minutes = sixtieths(hours)?;
+    let end = sixtieths(minutes).unwrap_or(minutes);
+    let fraction = text[end..].split_first().filter(|(point, _)| matches!(point, b'.' | b','));
+    Some(end + fraction.map_or(0, |(_, rest)| digits(rest) + usize::from(digits(rest) > 0)))
+}
+
+/// `12s`, `1.5 seconds`, `350ms` or `1m30s`.
+fn elapsed(text: &[u8]) -> Option<usize> {
+    let mut end = 0;
+    // Hours, minutes, seconds and their parts.
+    for _ in 0..4 {
+        let amount = Some(number(&text[end..])).filter(|&length| length > 0)?;
+        let start = end + amount + usize::from(text.get(end + amount) == Some(&b' '));
+        let is_letter = |byte: &&u8| byte.is_ascii_alphabetic() || "µ".as_bytes().contains(byte);
+        end = start + text[start..].iter().take_while(is_letter).count();
+        let unit = &text[start..end];
+        // Alone, `10m` may as well be ten million.
+        if unit == b"m" {
+            end += usize::from(text.get(end) == Some(&b' '));
+            continue;
+        }
+        UNITS.iter().find(|known| known.as_bytes() == unit)?;
+        if digits(&text[end..]) == 0 {
+            return Some(end);
+        }
+    }
+    None
+}
+
+/// The length of the number at the start of `text`, with its fraction.
+fn number(text: &[u8]) -> usize {
+    let whole = digits(text);
+    match text[whole..].strip_prefix(b".").map(digits) {
+        Some(fraction @ 1..) if whole > 0 => whole + 1 + fraction,
+        _ => whole,
+    }
+}
+
+fn digits(text: &[u8]) -> usize {
+    text.iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
