@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use unwedge_core::health::NotifyRelay;
 use unwedge_core::{Input, Notification, PeerKind, Policy, Supervisor, Time};
 
 libfuzzer_sys::fuzz_target!(|datagram: &[u8]| {
@@ -32,6 +33,13 @@ libfuzzer_sys::fuzz_target!(|datagram: &[u8]| {
         assert!(has_line(&format!("STATUS={status}")));
         assert!(!status.contains(['\n', '\r', '\0']));
     }
+
+    // What goes to a service manager means what the child said, but names no main process.
+    let mut relay = NotifyRelay::new(&Policy::default(), PeerKind::notifying_command(), None);
+    let passed = relay.handle_datagram(datagram).unwrap_or_default();
+    let heard = Notification::parse(passed.as_bytes());
+    assert!(heard.main_pid().is_none());
+    assert!(has_line("BARRIER=1") || heard.inputs().eq(said.inputs()));
 
     let noisy = [b"X_UNKNOWN=1\n\xff\n", datagram].concat();
     if noisy.len() <= Notification::MAX_LEN {

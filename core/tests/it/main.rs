@@ -6,6 +6,7 @@ mod health;
 mod notify_datagrams;
 mod policy;
 mod properties;
+mod repeats;
 mod report_names;
 mod supervisor;
 mod wire;

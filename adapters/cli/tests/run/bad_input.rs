@@ -80,3 +80,13 @@ fn a_program_that_cannot_run_has_the_shells_statuses() {
     url.assert(127, "spawn_failed").assert_said("me:***@db");
     Run::with(&[]).running(&["/dev/null"]).finish().assert(126, "spawn_failed");
 }
+
+#[test]
+fn a_bad_way_to_stop_or_to_finish_names_its_flag() {
+    for signal in ["KILL", "STOP", "CHLD", "32", "RTMIN+99", "soon"] {
+        assert_refused(&["--stop-signal", signal], &[], &["--stop-signal", signal]);
+    }
+    assert_refused(&["--kill-mode", "process"], &[], &["--kill-mode", "mixed"]);
+    assert_refused(&["--done-when", "("], &[], &["--done-when"]);
+    assert_refused(&["--done-when", "x", "--control"], &[], &["--done-when", "--control"]);
+}

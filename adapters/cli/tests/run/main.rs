@@ -14,13 +14,20 @@ mod harness;
     feature = "tcp"
 ))]
 mod health;
+mod hindered;
+mod job_control;
+mod manager;
 mod manual;
 mod notify;
 mod output;
+mod output_file;
 mod pid_one;
 mod pty;
 mod records;
 mod signals;
+mod stand_in;
+mod stopping;
 mod terminal;
 mod transparency;
 mod trees;
+mod unattended;

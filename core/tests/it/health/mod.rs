@@ -1,4 +1,5 @@
 mod liveness;
+mod notify_relay;
 mod readiness;
 mod rotation;
 

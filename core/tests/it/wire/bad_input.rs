@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use unwedge_core::Ending;
-use unwedge_core::wire::{DEFAULT_MAX_FRAME, Frame, Response, WireError};
+use unwedge_core::wire::{Channel, DEFAULT_MAX_FRAME, Frame, Response, WireError};
 
 use super::{greeted, hex, read, written};
 
@@ -111,4 +111,13 @@ fn the_other_end_is_told_why_once_and_a_refusal_is_not_answered() {
     refused.receive(&refusal);
     assert_eq!(refused.poll_frame(), Err(WireError::Refused(reason.into())));
     assert_eq!(refused.unsent(), 0);
+}
+
+#[test]
+fn only_the_start_of_a_long_refusal_is_kept() {
+    let (mut ours, mut theirs) = (Channel::new(), Channel::new());
+    theirs.send(&Frame::Refuse("xé".repeat(100_000))).unwrap();
+    ours.receive(theirs.pending());
+    assert!(matches!(ours.poll_frame(), Ok(Some(Frame::Hello(_)))));
+    assert_eq!(ours.poll_frame(), Err(WireError::Refused("xé".repeat(341) + "x")));
 }

@@ -5,6 +5,7 @@ mod adoption;
 mod back_pressure;
 mod dumps;
 mod exhaustion;
+mod handover;
 mod notify;
 mod observe_only;
 mod output;

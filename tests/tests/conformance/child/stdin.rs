@@ -26,6 +26,24 @@ async fn cancel_closes_it<R: Host>() {
     assert_eq!(outcome.stdout().text(), "bye\n");
 }
 
+async fn what_was_accepted_before_a_stop_is_still_written<R: Host>() {
+    let (peer, all) = (start::<R>(fed("sleep 0.2 cat")), noise(1_000_000));
+    peer.write_stdin(all.clone()).await.unwrap();
+    peer.stop();
+    let outcome = ended(&peer).await;
+    assert!(outcome.stdout().bytes() == all);
+    assert_eq!((outcome.last_step(), outcome.stdin_lost()), (Some(Step::Cancel), 0));
+}
+
+async fn what_a_child_never_took_is_reported<R: Host>() {
+    let peer = start::<R>(command("hang", patient().cancel_grace(MOMENT)).stdin(Stdin::piped()));
+    peer.write_stdin(noise(3_000_000)).await.unwrap();
+    peer.stop();
+    let outcome = ended(&peer).await;
+    assert!((1_000_000..3_000_000).contains(&outcome.stdin_lost()), "{outcome}");
+    assert!(outcome.to_string().ends_with("of its input were not written"));
+}
+
 async fn a_child_that_does_not_read_holds_up_the_writer_until_it_ends<R: Host>() {
     let peer = start::<R>(fed("hang"));
     peer.write_stdin(noise(2_000_000)).await.unwrap();
@@ -53,6 +71,8 @@ async fn what_a_child_was_not_given_is_named<R: Host>() {
 everywhere!(
     pieces_arrive_in_order_and_then_eof,
     cancel_closes_it,
+    what_was_accepted_before_a_stop_is_still_written,
+    what_a_child_never_took_is_reported,
     a_child_that_does_not_read_holds_up_the_writer_until_it_ends,
     a_child_that_closes_it_cannot_kill_a_host_that_takes_sigpipe,
     what_a_child_was_not_given_is_named,

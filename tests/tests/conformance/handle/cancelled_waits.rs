@@ -7,6 +7,12 @@ use std::time::Duration;
 
 use crate::harness::*;
 
+struct Task;
+
+impl Wake for Task {
+    fn wake(self: Arc<Self>) {}
+}
+
 async fn a_cancelled_wait_leaves_the_peer_alone<R: Host>() {
     let peer = start::<R>(command("cat say done", patient()).stdin(Stdin::piped()));
     assert!(within(MOMENT, peer.wait()).await.is_none());
@@ -17,18 +23,32 @@ async fn a_cancelled_wait_leaves_the_peer_alone<R: Host>() {
 }
 
 async fn a_cancelled_wait_lets_go_of_its_task<R: Host>() {
-    struct Task;
-
-    impl Wake for Task {
-        fn wake(self: Arc<Self>) {}
-    }
-
     let (peer, task) = (start::<R>(command("hang", patient())), Arc::new(Task));
     {
         let waker = Waker::from(task.clone());
         assert!(pin!(peer.wait()).poll(&mut Context::from_waker(&waker)).is_pending());
     }
     assert_eq!(Arc::strong_count(&task), 1);
+}
+
+async fn cancelled_accepts_and_drains_let_go_of_their_tasks<R: Host>() {
+    let supervisor = supervisor::<R>();
+    let peer = supervisor.spawn(command("cat hang", patient()).stdin(Stdin::piped())).unwrap();
+    let mut acceptor = supervisor.listen(listener().0, &Policy::default()).unwrap();
+    let tasks: Vec<_> = (0..100).map(|_| Arc::new(Task)).collect();
+    let held = || tasks.iter().filter(|task| Arc::strong_count(task) > 1).count();
+    for waker in tasks.iter().cloned().map(Waker::from) {
+        assert!(pin!(acceptor.accept()).poll(&mut Context::from_waker(&waker)).is_pending());
+    }
+    assert!(held() <= 2, "{} are held", held());
+    drop(acceptor);
+    for waker in tasks.iter().cloned().map(Waker::from) {
+        let drain = pin!(supervisor.drain(10 * PATIENCE));
+        assert!(drain.poll(&mut Context::from_waker(&waker)).is_pending());
+    }
+    until("no task is held", || held() == 0).await;
+    peer.kill();
+    ended(&peer).await;
 }
 
 async fn cancelled_sends_and_reads_neither_lose_nor_repeat_a_message<R: Host>() {
@@ -55,5 +75,6 @@ async fn cancelled_sends_and_reads_neither_lose_nor_repeat_a_message<R: Host>() 
 everywhere!(
     a_cancelled_wait_leaves_the_peer_alone,
     a_cancelled_wait_lets_go_of_its_task,
+    cancelled_accepts_and_drains_let_go_of_their_tasks,
     cancelled_sends_and_reads_neither_lose_nor_repeat_a_message,
 );

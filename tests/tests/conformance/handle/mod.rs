@@ -3,6 +3,7 @@
 mod cancelled_waits;
 mod drain;
 mod dropped;
+mod order;
 mod shutdown;
 
 use unwedge_tests::is_reaped;

@@ -24,14 +24,19 @@ async fn assert_finishes<R: Host>(message: Bytes, work: fn(&mut UnixStream)) {
     assert_eq!(outcome.cause(), Cause::Completed);
 }
 
+fn send_slowly(stream: &mut UnixStream, kind: u16) {
+    for piece in envelope(kind, &noise(PIECE * PIECES)).chunks(PIECE) {
+        thread::sleep(LIMIT / 16);
+        stream.write_all(piece).unwrap();
+    }
+}
+
 async fn it_sends_one<R: Host>() {
-    assert_finishes::<R>(Bytes::new(), |stream| {
-        for piece in envelope(12, &noise(PIECE * PIECES)).chunks(PIECE) {
-            thread::sleep(LIMIT / 16);
-            stream.write_all(piece).unwrap();
-        }
-    })
-    .await;
+    assert_finishes::<R>(Bytes::new(), |stream| send_slowly(stream, 12)).await;
+}
+
+async fn it_sends_one_of_a_kind_that_we_skip<R: Host>() {
+    assert_finishes::<R>(Bytes::new(), |stream| send_slowly(stream, 999)).await;
 }
 
 async fn it_receives_one<R: Host>() {
@@ -44,4 +49,4 @@ async fn it_receives_one<R: Host>() {
     .await;
 }
 
-everywhere!(it_sends_one, it_receives_one);
+everywhere!(it_sends_one, it_sends_one_of_a_kind_that_we_skip, it_receives_one);
