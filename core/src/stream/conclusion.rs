@@ -46,6 +46,9 @@ pub struct Conclusion {
     pub message: Option<String>,
     /// Whether any of the answer had been streamed, as a delta, before the ending.
     pub had_content: bool,
+    /// The length in bytes of the passage that the model was repeating at the end, under
+    /// [`Judge::detect_loops`].
+    pub loop_length: Option<usize>,
 }
 
 impl Conclusion {
@@ -72,6 +75,7 @@ impl Conclusion {
             verdict: outcome.verdict,
             message: judge.message().map(String::from),
             had_content: judge.had_content(),
+            loop_length: judge.loop_length(),
         }
     }
 }
@@ -93,9 +97,14 @@ impl fmt::Display for Conclusion {
             (StreamEnding::Stalled, Some(Limit::StartupTimeout)) => {
                 write!(f, "the stream stalled: no response for {quiet:.1?}")
             }
-            (StreamEnding::Stalled, Some(Limit::BusyLimit)) => {
-                write!(f, "the stream stalled {when}: only keep-alives for {quiet:.1?}")
-            }
+            (StreamEnding::Stalled, Some(Limit::BusyLimit)) => match self.loop_length {
+                Some(length) => write!(
+                    f,
+                    "the stream stalled {when}: the model is in a loop, repeating one \
+                     {length}-byte passage, with nothing new for {quiet:.1?}"
+                ),
+                None => write!(f, "the stream stalled {when}: only keep-alives for {quiet:.1?}"),
+            },
             (StreamEnding::Stalled, _) => {
                 write!(f, "the stream stalled {when}: no progress for {quiet:.1?}")
             }

@@ -18,7 +18,7 @@ const MAX_FIELD: usize = "event".len();
 /// Real event names are a few dozen bytes.
 const MAX_NAME: usize = 1024;
 /// A larger buffer is given back after its event, so that one image does not pin its memory.
-const KEPT_CAPACITY: usize = 64 * 1024;
+pub(super) const KEPT_CAPACITY: usize = 64 * 1024;
 
 #[derive(Debug)]
 pub(super) struct Framer {
@@ -109,6 +109,12 @@ impl Framer {
         let at_rest =
             matches!(self.state, State::LineStart | State::Gap | State::Value(Field::Ignored));
         at_rest && (self.spent || !self.has_data && self.name.is_empty())
+    }
+
+    /// The server-sent event that the body is in the middle of, as far as it has come.
+    pub(super) fn unfinished(&self) -> Option<Event<'_>> {
+        let (name, data) = (str::from_utf8(&self.name).ok()?, str::from_utf8(&self.data).ok()?);
+        (self.has_data && !self.spent).then(|| Event::new(name, data))
     }
 
     /// Consumes some of `input`, which opens with `byte`, or moves to a state that will.

@@ -23,6 +23,11 @@ pub(super) fn members<'a, const N: usize>(text: &'a str, names: [&str; N]) -> Op
     cursor.peek().is_none().then_some(found)
 }
 
+/// The members of `text` with these names. All are empty if it is not a valid object.
+pub(super) fn members_or_none<'a, const N: usize>(text: &'a str, names: [&str; N]) -> [Raw<'a>; N] {
+    Raw(text).members(names)
+}
+
 /// A valid value of any type, still as it was written. One that is missing or null is empty.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Raw<'a>(&'a str);
@@ -31,6 +36,18 @@ impl<'a> Raw<'a> {
     const NONE: Self = Self("");
     /// Members that only label a delta. Providers repeat them in deltas that say nothing.
     const LABELS: [&'static str; 5] = ["type", "role", "id", "format", "mimeType"];
+
+    /// Members that are not the model's words: they number or sign a delta, or hold media.
+    const NOT_WORDS: [&'static str; 8] = [
+        "index",
+        "call_id",
+        "toolUseId",
+        "signature",
+        "thoughtSignature",
+        "redactedContent",
+        "inlineData",
+        "data",
+    ];
 
     pub(super) fn json(self) -> &'a str {
         self.0
@@ -84,6 +101,25 @@ impl<'a> Raw<'a> {
         }
     }
 
+    /// Gives `take` each string, number and boolean in it that the model wrote, still escaped.
+    pub(super) fn words(self, take: &mut dyn FnMut(&str)) {
+        match self.0.as_bytes() {
+            [] | b"\"\"" => {}
+            [b'"', ..] => take(&self.0[1..self.0.len() - 1]),
+            [b'[', ..] => self.items().for_each(|item| item.words(take)),
+            [b'{', ..] => {
+                Cursor { text: self.0, at: 0, depth: 0 }.object(|cursor, name| {
+                    let value = cursor.value()?;
+                    if !Self::LABELS.contains(&name) && !Self::NOT_WORDS.contains(&name) {
+                        value.words(take);
+                    }
+                    Some(())
+                });
+            }
+            _ => take(self.0),
+        }
+    }
+
     fn holds_text(self) -> bool {
         let (mut cursor, mut labelled) = (Cursor { text: self.0, at: 0, depth: 0 }, false);
         while let Some(byte) = cursor.peek() {
@@ -112,22 +148,32 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn value(&mut self) -> Option<Raw<'a>> {
         let (first, start) = (self.peek()?, self.at);
+        self.skip_value(first)?;
+        if first == b'n' { Some(Raw::NONE) } else { self.text.get(start..self.at).map(Raw) }
+    }
+
+    #[inline(always)]
+    fn skip_value(&mut self, first: u8) -> Option<()> {
         match first {
-            b'"' => drop(self.string()?),
-            b'{' | b'[' => self.container(first)?,
-            b't' => self.word("true")?,
-            b'f' => self.word("false")?,
-            b'n' => return self.word("null").map(|()| Raw::NONE),
-            _ => self.number()?,
+            b'"' => self.skip_string().map(drop),
+            b'{' | b'[' => self.container(first),
+            b't' => self.word("true"),
+            b'f' => self.word("false"),
+            b'n' => self.word("null"),
+            _ => self.number(),
         }
-        self.text.get(start..self.at).map(Raw)
     }
 
     fn container(&mut self, open: u8) -> Option<()> {
-        match open {
-            b'{' => self.object(|cursor, _| cursor.value().map(drop)),
-            _ => self.sequence(b'[', b']', |cursor| cursor.value().map(drop)),
-        }
+        let is_object = open == b'{';
+        self.sequence(open, if is_object { b'}' } else { b']' }, |cursor| {
+            if is_object {
+                cursor.skip_string()?;
+                cursor.take(b':')?;
+            }
+            let first = cursor.peek()?;
+            cursor.skip_value(first)
+        })
     }
 
     /// Calls `member` with each name, as it was written, to consume that member's value.
@@ -164,6 +210,13 @@ impl<'a> Cursor<'a> {
     /// Gives what stands between the quotes.
     #[inline(always)]
     fn string(&mut self) -> Option<&'a str> {
+        let start = self.skip_string()?;
+        self.text.get(start..self.at - 1)
+    }
+
+    /// Gives where its text starts.
+    #[inline(always)]
+    fn skip_string(&mut self) -> Option<usize> {
         self.take(b'"')?;
         let start = self.at;
         loop {
@@ -176,7 +229,7 @@ impl<'a> Cursor<'a> {
             };
         }
         self.at += 1;
-        self.text.get(start..self.at - 1)
+        Some(start)
     }
 
     fn number(&mut self) -> Option<()> {

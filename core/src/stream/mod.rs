@@ -7,10 +7,12 @@
 mod brackets;
 mod conclusion;
 mod dialect;
+mod event_stream;
 mod failure;
 mod framing;
 mod json;
 mod judge;
+mod loops;
 mod probe;
 mod watchdog;
 
@@ -29,6 +31,11 @@ pub const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 ///
 /// An inline image reaches tens of MiB, and a closing event may repeat several.
 pub const MAX_EVENT_SIZE: usize = 128 << 20;
+
+/// The size to which a provider's message is cut. An error may echo the whole request.
+///
+/// If you mask secrets in a message, allow for one that the cut has left half of.
+pub const MAX_MESSAGE_SIZE: usize = 4096;
 
 /// The depth of JSON past which the built-in dialects count an event only as life.
 ///

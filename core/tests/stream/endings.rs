@@ -8,7 +8,7 @@ use unwedge_core::stream::Judge;
 use crate::reading::{DELTAS, at_every_split, body};
 
 #[track_caller]
-fn assert_ends(dialect: BuiltIn, body: &str, ending: Ending) {
+pub fn assert_ends(dialect: BuiltIn, body: &str, ending: Ending) {
     for reader in [dialect, Auto] {
         assert_eq!(at_every_split(reader, body).ending, ending, "{reader}: {body}");
     }
@@ -87,6 +87,8 @@ fn a_plain_json_error_body_fails_in_every_dialect() {
         r#"{"error":"no key"}"#,
         r#"{"object":"error","message":"no key"}"#,
         r#"{"detail":"no key"}"#,
+        r#"{"Message":"no key"}"#,
+        r#"{"success":false,"errors":[{"code":1,"message":"no key"}],"result":null}"#,
         "{\"message\":\"no key\"}\n",
         "[{\n  \"error\": {\n    \"message\": \"no key\"\n  }\n}\n]",
     ];
@@ -115,6 +117,81 @@ fn a_finish_reason_and_a_close_complete_only_when_every_choice_has_one() {
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &text1, &stop0]), Truncated);
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&text0, &text1, &stop0, &stop1]), Completed);
     assert_ends(OpenAiChat, &body(OpenAiChat, &[&stop0, &text0]), Truncated);
+}
+
+#[test]
+fn a_chat_body_that_is_cut_inside_an_event_is_truncated_even_after_a_finish_reason() {
+    let stop = r#"{"choices":[{"delta":{},"finish_reason":"stop"}]}"#;
+    let finished = body(OpenAiChat, &[DELTAS[0].1, stop]);
+    for (rest, ending) in [
+        (r#"data: {"choices":[{"delta":{"content":"mo"#, Truncated),
+        ("da", Truncated),
+        (r#"data: {"choices":[{"delta":{"content":"more"}}]}"#, Truncated),
+        ("data: {\"error\":\"busy\"}\n", Failed),
+        ("data: {\"choices\":[],\"usage\":{}}\n", Completed),
+        ("data: [DONE]", Completed),
+        ("data: [DONE] \n", Completed),
+    ] {
+        assert_ends(OpenAiChat, &format!("{finished}{rest}"), ending);
+    }
+}
+
+#[test]
+fn a_stop_straight_after_reasoning_may_have_the_answer_still_to_come() {
+    let thought = r#"{"choices":[{"delta":{"reasoning_content":"so"}}]}"#;
+    for (choice, ending) in [
+        (r#""delta":{},"finish_reason":"stop""#, Truncated),
+        (r#""delta":{"reasoning":"."},"finish_reason":"stop","stop_reason":7"#, Truncated),
+        (r#""delta":{"reasoning":"."},"finish_reason":"stop","stop_reason":"END""#, Completed),
+        (r#""delta":{},"finish_reason":"length""#, Completed),
+        (r#""delta":{"content":"Hi"},"finish_reason":"stop""#, Completed),
+    ] {
+        let last = format!(r#"{{"choices":[{{{choice}}}]}}"#);
+        assert_ends(OpenAiChat, &body(OpenAiChat, &[thought, &last]), ending);
+        assert_ends(OpenAiChat, &body(OpenAiChat, &[thought, &last, "[DONE]"]), Completed);
+    }
+}
+
+#[test]
+fn gemini_goes_on_after_it_stops_to_run_code() {
+    let event = |parts: &str, reason: &str| {
+        let content = format!(r#""content":{{"parts":[{parts}]}}"#);
+        format!(r#"{{"candidates":[{{{content},"finishReason":"{reason}"}}]}}"#)
+    };
+    let (code, text) = (r#"{"executableCode":{"code":"1+1"}}"#, r#"{"text":"2"}"#);
+    let result = r#"{"codeExecutionResult":{"output":"2"}},{"text":""}"#;
+    for pause in [event(code, "STOP"), event(result, "STOP")] {
+        assert_ends(Gemini, &body(Gemini, &[&pause]), Truncated);
+        assert_ends(Gemini, &body(Gemini, &[&pause, &event(text, "STOP")]), Completed);
+    }
+    assert_ends(Gemini, &body(Gemini, &[&event(code, "MAX_TOKENS")]), Completed);
+    assert_ends(Gemini, &event(&format!("{code},{result},{text}"), "STOP"), Completed);
+}
+
+#[test]
+fn ollama_completes_at_a_done_reason_unless_it_says_that_it_is_not_done() {
+    let delta = r#"{"model":"m","message":{"content":"Hi"}}"#;
+    for (last, ending) in [
+        (r#"{"done_reason":"stop"}"#, Completed),
+        (r#"{"done_reason":""}"#, Truncated),
+        (r#"{"done_reason":"stop","done":false}"#, Truncated),
+    ] {
+        assert_ends(Ollama, &body(Ollama, &[delta, last]), ending);
+    }
+    assert!(at_every_split(Auto, delta).had_content);
+}
+
+#[test]
+fn a_providers_failure_is_not_completed_by_done_in_a_dialect_that_is_not_its_own() {
+    for failure in [
+        r#"{"type":"message-end","delta":{"finish_reason":"ERROR"}}"#,
+        r#"{"event_type":"interaction.status_update","status":"failed"}"#,
+        r#"{"type":"response.failed"}"#,
+    ] {
+        for dialect in [Sse, OpenAiChat] {
+            assert_ends(dialect, &body(dialect, &[failure, "[DONE]"]), Failed);
+        }
+    }
 }
 
 #[test]
@@ -158,6 +235,14 @@ fn an_answer_that_was_not_streamed_completes() {
     assert_ends(OpenAiChat, chat, Completed);
     assert_ends(OpenAiResponses, r#"{"object":"response","status":"completed"}"#, Completed);
     assert_ends(Anthropic, r#"{"type":"message","stop_reason":"end_turn"}"#, Completed);
+    assert_ends(Cohere, r#"{"message":{"content":[]},"finish_reason":"COMPLETE"}"#, Completed);
+    assert_ends(GeminiInteractions, r#"{"object":"interaction","status":"completed"}"#, Completed);
+    assert_ends(
+        Cloudflare,
+        r#"{"result":{"response":"Hi"},"success":true,"errors":[]}"#,
+        Completed,
+    );
+    assert_ends(Bedrock, r#"{"output":{"message":{}},"stopReason":"end_turn"}"#, Completed);
 }
 
 #[test]

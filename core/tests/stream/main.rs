@@ -2,8 +2,13 @@
 
 mod attempts;
 mod bad_input;
+mod bedrock;
+mod cloudflare;
+mod cohere;
 mod endings;
 mod framing;
+mod interactions;
+mod loops;
 mod probe_findings;
 mod progress;
 mod reading;

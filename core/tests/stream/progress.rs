@@ -8,7 +8,7 @@ use crate::reading::{DELTAS, at_every_split, body};
 
 /// Feeds `events` after one delta, in the dialect and in `auto`, and checks what each proves.
 #[track_caller]
-fn assert_proofs(dialect: BuiltIn, events: &[(&str, Input)]) {
+pub fn assert_proofs(dialect: BuiltIn, events: &[(&str, Input)]) {
     let (_, delta) = DELTAS.into_iter().find(|(d, _)| *d == dialect).unwrap();
     for mut judge in [Judge::new(dialect), Judge::new(Auto)] {
         for (event, proof) in [(delta, Progress)].iter().chain(events) {

@@ -48,10 +48,13 @@ pub fn body(dialect: BuiltIn, events: &[&str]) -> String {
 }
 
 /// One delta with text in each provider's dialect.
-pub const DELTAS: [(BuiltIn, &str); 5] = [
+pub const DELTAS: [(BuiltIn, &str); 8] = [
     (BuiltIn::OpenAiChat, r#"{"choices":[{"delta":{"content":"Hi"}}]}"#),
     (BuiltIn::OpenAiResponses, r#"{"type":"response.output_text.delta","delta":"Hi"}"#),
     (BuiltIn::Anthropic, r#"{"type":"content_block_delta","delta":{"text":"Hi"}}"#),
     (BuiltIn::Ollama, r#"{"message":{"role":"assistant","content":"Hi"},"done":false}"#),
     (BuiltIn::Gemini, r#"{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]}"#),
+    (BuiltIn::Cohere, r#"{"type":"content-delta","delta":{"message":{"content":{"text":"Hi"}}}}"#),
+    (BuiltIn::GeminiInteractions, r#"{"event_type":"step.delta","delta":{"text":"Hi"}}"#),
+    (BuiltIn::Cloudflare, r#"{"response":"Hi","p":"abc"}"#),
 ];

@@ -35,12 +35,15 @@ fn a_killed_server_leaves_a_truncated_answer() {
 }
 
 #[test]
-fn s4_a_body_cut_at_any_byte_before_its_finish_is_truncated() {
+fn s4_a_body_cut_before_its_finish_or_inside_an_event_is_truncated() {
     for (dialect, body, finish) in WHOLE {
         let finish = body.find(finish).unwrap();
         let whole_from = finish + body[finish..].find("\n\n").unwrap() + 2;
         for cut in 0..=body.len() {
-            let expected = if cut < whole_from { Ending::Truncated } else { Ending::Completed };
+            let only_line_endings_lost =
+                body[..cut].ends_with('\n') || body[cut..].starts_with('\n');
+            let whole = cut >= whole_from && only_line_endings_lost;
+            let expected = if whole { Ending::Completed } else { Ending::Truncated };
             let reading = read(dialect.into(), [&body.as_bytes()[..cut]]);
             assert_eq!(reading.ending, expected, "{dialect} cut at {cut}");
         }

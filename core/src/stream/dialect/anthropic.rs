@@ -1,6 +1,6 @@
 //! Anthropic's Messages API.
 
-use super::{Dialect, Event, Meaning, Peak};
+use super::{Dialect, Event, Meaning, Peak, words_in};
 use crate::stream::json;
 
 #[derive(Debug, Default)]
@@ -30,5 +30,9 @@ impl Dialect for Anthropic {
             "message_start" | "content_block_delta" | "ping" => Meaning::Life,
             _ => Meaning::Unknown,
         }
+    }
+
+    fn content_text(&self, event: Event<'_>, take: &mut dyn FnMut(&str)) {
+        words_in(event, ["delta", "content_block"], take);
     }
 }

@@ -26,7 +26,8 @@ impl Dialect for Gemini {
         let mut news = Choices::default();
         for candidate in candidates.items() {
             let [index, content, reason] = candidate.members(["index", "content", "finishReason"]);
-            news.note(index.count(), content.has_text(), is_reason(reason));
+            let finished = is_reason(reason) && !(reason.text() == "STOP" && runs_code(content));
+            news.note(index.count(), content.has_text(), finished);
         }
         let tokens = usage.members(["totalTokenCount"])[0].count();
         let advanced = self.candidates.absorb(news) | self.usage.grows_to(tokens);
@@ -37,6 +38,21 @@ impl Dialect for Gemini {
         // Some models give a finish reason in every event, so a cut event may be more answer.
         between_events && self.candidates.all_finished()
     }
+
+    fn content_text(&self, event: Event<'_>, take: &mut dyn FnMut(&str)) {
+        let [candidates] = json::members_or_none(event.data(), ["candidates"]);
+        for candidate in candidates.items() {
+            candidate.members(["content"])[0].words(take);
+        }
+    }
+}
+
+/// Whether `content` ends in code for the server to run, or in its result. The model stops for
+/// that, and then goes on.
+fn runs_code(content: Raw<'_>) -> bool {
+    let last = content.members(["parts"])[0].items().filter(|part| part.has_text()).last();
+    let code = last.map(|part| part.members(["executableCode", "codeExecutionResult"]));
+    code.into_iter().flatten().any(Raw::is_present)
 }
 
 /// Google's enums have a zero value that means no reason at all.

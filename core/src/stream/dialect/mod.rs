@@ -2,8 +2,12 @@
 
 mod anthropic;
 mod auto;
+mod bedrock;
 mod choices;
+mod cloudflare;
+mod cohere;
 mod gemini;
+mod gemini_interactions;
 mod ollama;
 mod openai_chat;
 mod openai_responses;
@@ -15,7 +19,7 @@ use alloc::string::String;
 use core::fmt;
 use core::str::FromStr;
 
-use super::json::Raw;
+use super::json::{self, Raw};
 pub(super) use auto::recognise;
 
 /// The data of the event that ends an OpenAI chat stream, which many others have adopted.
@@ -58,6 +62,14 @@ pub trait Dialect: Send + 'static {
         let _ = between_events;
         false
     }
+
+    /// Gives `take` what the model wrote in `event`, which `read` has just called content.
+    ///
+    /// Only [`Judge::detect_loops`](super::Judge::detect_loops) asks. Leave out ids and counters,
+    /// which would hide a loop. By default it gives all of the event's data.
+    fn content_text(&self, event: Event<'_>, take: &mut dyn FnMut(&str)) {
+        take(event.data());
+    }
 }
 
 /// A server-sent event, or a JSON object that stands bare in the body.
@@ -94,7 +106,7 @@ impl<'a> Event<'a> {
         self.name.is_none()
     }
 
-    fn is_done(&self) -> bool {
+    pub(super) fn is_done(&self) -> bool {
         self.data.trim_ascii() == DONE
     }
 
@@ -133,6 +145,13 @@ impl Meaning {
     }
 }
 
+/// Gives `take` the words in these members of `event`.
+fn words_in<const N: usize>(event: Event<'_>, names: [&str; N], take: &mut dyn FnMut(&str)) {
+    for member in json::members_or_none(event.data(), names) {
+        member.words(take);
+    }
+}
+
 /// The highest value that a running count has had.
 #[derive(Debug, Default)]
 struct Peak(u64);
@@ -164,6 +183,14 @@ pub enum BuiltIn {
     Gemini,
     /// `sse`: any server-sent events. It cannot tell a clean close in mid-answer from the end.
     Sse,
+    /// `cohere`: Cohere's chat, in versions 1 and 2.
+    Cohere,
+    /// `gemini-interactions`: Gemini's Interactions API.
+    GeminiInteractions,
+    /// `cloudflare`: Cloudflare Workers AI's own `/ai/run`.
+    Cloudflare,
+    /// `bedrock`: Amazon Bedrock's `ConverseStream` and `InvokeModelWithResponseStream`.
+    Bedrock,
 }
 
 impl BuiltIn {
@@ -176,6 +203,10 @@ impl BuiltIn {
         Self::Ollama,
         Self::Gemini,
         Self::Sse,
+        Self::Cohere,
+        Self::GeminiInteractions,
+        Self::Cloudflare,
+        Self::Bedrock,
     ];
 
     /// Its name, as `--dialect` takes it.
@@ -188,6 +219,10 @@ impl BuiltIn {
             Self::Ollama => "ollama",
             Self::Gemini => "gemini",
             Self::Sse => "sse",
+            Self::Cohere => "cohere",
+            Self::GeminiInteractions => "gemini-interactions",
+            Self::Cloudflare => "cloudflare",
+            Self::Bedrock => "bedrock",
         }
     }
 
@@ -200,6 +235,10 @@ impl BuiltIn {
             Self::Ollama => Box::new(ollama::Ollama),
             Self::Gemini => Box::<gemini::Gemini>::default(),
             Self::Sse => Box::<sse::Sse>::default(),
+            Self::Cohere => Box::new(cohere::Cohere),
+            Self::GeminiInteractions => Box::<gemini_interactions::Interactions>::default(),
+            Self::Cloudflare => Box::<cloudflare::Cloudflare>::default(),
+            Self::Bedrock => Box::<bedrock::Bedrock>::default(),
         }
     }
 }

@@ -39,6 +39,14 @@ impl Dialect for OpenAiResponses {
             }
         }
     }
+
+    fn content_text(&self, event: Event<'_>, take: &mut dyn FnMut(&str)) {
+        let [kind, delta] = json::members_or_none(event.data(), ["type", "delta"]);
+        // Silence is one sample repeated.
+        if !event.kind(kind).ends_with("audio.delta") {
+            delta.words(take);
+        }
+    }
 }
 
 fn ending(status: &str, error: Raw<'_>) -> Meaning {
