@@ -15,6 +15,8 @@ const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 #[derive(Clone)]
 pub(super) struct Base {
     root: String,
+    /// In lower case.
+    host: String,
     /// The query with its question mark, such as Azure's `?api-version=…`.
     query: String,
 }
@@ -22,21 +24,33 @@ pub(super) struct Base {
 impl Base {
     pub(super) fn parse(url: &str, api: Api) -> Option<Self> {
         let uri: Uri = url.parse().ok()?;
-        Origin::of(&uri).ok()?;
+        let host = Origin::of(&uri).ok()?.host.to_ascii_lowercase();
         let path = uri.path().trim_end_matches('/');
         let (path, suffix) = match api {
             Api::Ollama => (path.trim_end_matches("/v1").trim_end_matches("/api"), "/api"),
             _ if path.split('/').any(is_version) => (path, ""),
+            // Preview models are not in its `v1`.
+            Api::Gemini => (path, "/v1beta"),
             _ => (path, "/v1"),
         };
         Some(Self {
             root: format!("{}://{}{path}{suffix}", uri.scheme()?, uri.authority()?),
+            host,
             query: uri.query().map(|query| format!("?{query}")).unwrap_or_default(),
         })
     }
 
     pub(super) fn is_https(&self) -> bool {
         self.root.starts_with("https:")
+    }
+
+    pub(super) fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// Whether it is the root under which Gemini imitates OpenAI, down to the key's header.
+    pub(super) fn imitates_openai(&self) -> bool {
+        self.root.ends_with("/openai")
     }
 
     pub(super) fn join(&self, route: &[&str]) -> String {

@@ -14,7 +14,7 @@ pub(super) fn retrieved(api: Api, reply: &Reply, model: &str) -> Option<Finding>
         Reply::Found(entry) => {
             // Anthropic answers for an alias with the model that it stands for.
             let resolved = api == Api::Anthropic && entry["type"] == "model";
-            let named = entry["id"].as_str().is_some_and(|id| resolved || names(id, model));
+            let named = id_of(entry).as_str().is_some_and(|id| resolved || names(id, model));
             (named && entry["error"].is_null()).then_some(Finding::Available)
         }
         Reply::Missing(body) => {
@@ -23,7 +23,11 @@ pub(super) fn retrieved(api: Api, reply: &Reply, model: &str) -> Option<Finding>
                 Api::Anthropic => {
                     error["type"] == "not_found_error" && is_about_a_model(&error["message"])
                 }
-                _ => error["code"] == "model_not_found",
+                Api::Gemini => {
+                    error["status"] == "NOT_FOUND" && is_about_a_model(&error["message"])
+                }
+                // Cerebras does not wrap its error.
+                _ => error["code"] == "model_not_found" || body["code"] == "model_not_found",
             };
             absent.then_some(Finding::Unavailable)
         }
@@ -33,10 +37,11 @@ pub(super) fn retrieved(api: Api, reply: &Reply, model: &str) -> Option<Finding>
 /// Reads the reply to `GET /v1/models`.
 pub(super) fn listed(reply: &Reply, model: &str) -> Finding {
     let Reply::Found(body) = reply else { return Finding::Unsupported };
-    let entries = body["data"].as_array().or(body.as_array()).map_or(&[][..], Vec::as_slice);
+    let entries = [&body["data"], &body["models"], body].into_iter().find_map(Value::as_array);
+    let entries = entries.map_or(&[][..], Vec::as_slice);
     let has_model = |entry: &Value| {
         let aliases = entry["aliases"].as_array().into_iter().flatten();
-        aliases.chain([&entry["id"]]).filter_map(Value::as_str).any(|id| names(id, model))
+        aliases.chain([id_of(entry)]).filter_map(Value::as_str).any(|id| names(id, model))
     };
     // llama.cpp serves its one model under any name. As a router, it gives each entry a status.
     let serves_any_name =
@@ -68,6 +73,11 @@ pub(super) fn shown(reply: &Reply) -> Finding {
             None => Finding::Unsupported,
         },
     }
+}
+
+/// Gemini and Cohere have only a `name`. Where there is an `id` too, the name is for display.
+fn id_of(entry: &Value) -> &Value {
+    entry.get("id").unwrap_or(&entry["name"])
 }
 
 /// Whether `id` is `model` as a server spells it: Gemini adds a prefix, and Ollama a tag.

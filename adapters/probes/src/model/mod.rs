@@ -39,7 +39,8 @@ pub struct ModelProbe {
     api: Api,
     base: Base,
     model: String,
-    key_variable: Option<String>,
+    /// The first of these that is set holds the key.
+    key_variables: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,7 @@ enum Api {
     OpenAi,
     Anthropic,
     Ollama,
+    Gemini,
 }
 
 /// Why a [`ModelProbe`] could not be made.
@@ -91,7 +93,7 @@ impl ModelProbe {
     /// # Errors
     /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
     pub fn openai(base: &str, model: &str) -> Result<Self, ModelProbeError> {
-        Self::new(Api::OpenAi, base, model, "OPENAI_API_KEY")
+        Self::new(Api::OpenAi, base, model, &["OPENAI_API_KEY"])
     }
 
     /// For Anthropic. `/v1` is added to a `base` that has no version. The key is in
@@ -100,7 +102,7 @@ impl ModelProbe {
     /// # Errors
     /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
     pub fn anthropic(base: &str, model: &str) -> Result<Self, ModelProbeError> {
-        Self::new(Api::Anthropic, base, model, "ANTHROPIC_API_KEY")
+        Self::new(Api::Anthropic, base, model, &["ANTHROPIC_API_KEY"])
     }
 
     /// For Ollama. The key, which only its hosted service needs, is in `OLLAMA_API_KEY`.
@@ -108,22 +110,45 @@ impl ModelProbe {
     /// # Errors
     /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
     pub fn ollama(base: &str, model: &str) -> Result<Self, ModelProbeError> {
-        Self::new(Api::Ollama, base, model, "OLLAMA_API_KEY")
+        Self::new(Api::Ollama, base, model, &["OLLAMA_API_KEY"])
+    }
+
+    /// For the Gemini API. `/v1beta` is added to a `base` that has no version. The key is in
+    /// `GEMINI_API_KEY`, or failing that in `GOOGLE_API_KEY`.
+    ///
+    /// # Errors
+    /// If `base` is not an HTTP URL that this build can reach, or `model` is empty.
+    pub fn gemini(base: &str, model: &str) -> Result<Self, ModelProbeError> {
+        Self::new(Api::Gemini, base, model, &["GEMINI_API_KEY", "GOOGLE_API_KEY"])
+    }
+
+    /// Whether its base URL is the provider's own host, over `https`, and not that of another
+    /// vendor with the same API. If you only guessed the provider, send its key nowhere else.
+    pub fn is_at_own_host(&self) -> bool {
+        let host = self.base.host();
+        self.base.is_https()
+            && match self.api {
+                // A region is a subdomain, as in `eu.api.openai.com`.
+                Api::OpenAi => host == "api.openai.com" || host.ends_with(".api.openai.com"),
+                Api::Anthropic => host == "api.anthropic.com",
+                Api::Ollama => host == "ollama.com",
+                Api::Gemini => host == "generativelanguage.googleapis.com",
+            }
     }
 
     /// Reads the key from another variable. If that is unset or empty, no key is sent.
     #[must_use]
     pub fn key_variable(self, name: impl Into<String>) -> Self {
-        Self { key_variable: Some(name.into()), ..self }
+        Self { key_variables: vec![name.into()], ..self }
     }
 
     /// Sends no key, whatever the environment holds.
     #[must_use]
     pub fn without_key(self) -> Self {
-        Self { key_variable: None, ..self }
+        Self { key_variables: Vec::new(), ..self }
     }
 
-    fn new(api: Api, base: &str, model: &str, variable: &str) -> Result<Self, ModelProbeError> {
+    fn new(api: Api, base: &str, model: &str, keys: &[&str]) -> Result<Self, ModelProbeError> {
         if model.trim().is_empty() {
             return Err(ModelProbeError::EmptyModel);
         }
@@ -131,7 +156,8 @@ impl ModelProbe {
         if base.is_https() && !cfg!(feature = "tls") {
             return Err(ModelProbeError::NoTls);
         }
-        Ok(Self { api, base, model: model.into(), key_variable: Some(variable.into()) })
+        let key_variables = keys.iter().map(|&name| name.into()).collect();
+        Ok(Self { api, base, model: model.into(), key_variables })
     }
 
     async fn answer(self, timeout: Duration) -> Answer {
@@ -151,6 +177,10 @@ impl ModelProbe {
             return Ok(evidence::shown(&self.send(request, body.into()).await?));
         }
         let get = |route| self.send(Request::get(self.base.join(route)), Bytes::new());
+        let model = match self.api {
+            Api::Gemini => model.strip_prefix("models/").unwrap_or(model),
+            _ => model,
+        };
         let route = ["models", model];
         if let Some(finding) = evidence::retrieved(self.api, &get(&route).await?, model) {
             return Ok(finding);
@@ -165,7 +195,10 @@ impl ModelProbe {
                 request = request.header("anthropic-version", "2023-06-01");
                 (http::HeaderName::from_static("x-api-key"), "")
             }
-            Api::OpenAi | Api::Ollama => (AUTHORIZATION, "Bearer "),
+            Api::Gemini if !self.base.imitates_openai() => {
+                (http::HeaderName::from_static("x-goog-api-key"), "")
+            }
+            Api::OpenAi | Api::Ollama | Api::Gemini => (AUTHORIZATION, "Bearer "),
         };
         if let Some(key) = self.key(scheme)? {
             request = request.header(header, key);
@@ -184,17 +217,18 @@ impl ModelProbe {
     }
 
     fn key(&self, scheme: &str) -> Result<Option<HeaderValue>, Fault> {
-        let Some(variable) = &self.key_variable else { return Ok(None) };
-        let key = std::env::var_os(variable).unwrap_or_default();
-        // A key that was read from a file often keeps its line ending.
-        let key = key.as_encoded_bytes().trim_ascii();
-        if key.is_empty() {
-            return Ok(None);
+        for variable in &self.key_variables {
+            let key = std::env::var_os(variable).unwrap_or_default();
+            // A key that was read from a file often keeps its line ending.
+            let key = key.as_encoded_bytes().trim_ascii();
+            if !key.is_empty() {
+                let mut value = HeaderValue::from_bytes(&[scheme.as_bytes(), key].concat())
+                    .map_err(|_| Fault::Key(variable.clone()))?;
+                value.set_sensitive(true);
+                return Ok(Some(value));
+            }
         }
-        let mut value = HeaderValue::from_bytes(&[scheme.as_bytes(), key].concat())
-            .map_err(|_| Fault::Key(variable.clone()))?;
-        value.set_sensitive(true);
-        Ok(Some(value))
+        Ok(None)
     }
 }
 
@@ -204,6 +238,7 @@ impl ProviderProbe for ModelProbe {
             Api::OpenAi => "openai",
             Api::Anthropic => "anthropic",
             Api::Ollama => "ollama",
+            Api::Gemini => "gemini",
         };
         Target::new(adapter, &self.model)
     }
@@ -231,7 +266,7 @@ impl fmt::Debug for ModelProbe {
         f.debug_struct("ModelProbe")
             .field("api", &self.api)
             .field("model", &self.model)
-            .field("key_variable", &self.key_variable)
+            .field("key_variables", &self.key_variables)
             .finish_non_exhaustive()
     }
 }

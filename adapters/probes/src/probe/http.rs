@@ -1,7 +1,7 @@
-//! `GET`, which must be answered with status 200.
+//! `GET`, which must be answered with a status from 200 to 399, as for a probe of Kubernetes.
 
 use bytes::Bytes;
-use http::{Request, StatusCode, Uri};
+use http::{Request, Uri};
 use http_body_util::{BodyExt, Limited};
 use tokio::task::JoinSet;
 
@@ -26,9 +26,9 @@ impl Target for Http {
             let request = Request::get(&self.0).body(Bytes::new())?;
             let (head, body) = client::send(request, tail).await?.into_parts();
             tail.spawn(async { drop(Limited::new(body, DRAINED).collect().await) });
-            match head.status {
-                StatusCode::OK => Ok(()),
-                status => Err(format!("it answered {status}").into()),
+            match head.status.as_u16() {
+                200..400 => Ok(()),
+                _ => Err(format!("it answered {}", head.status).into()),
             }
         })
     }

@@ -43,7 +43,8 @@ pub enum UrlError {
     Malformed(String),
 }
 
-const SCHEMES: &str = "postgres://, redis://, rediss://, sqlite:, http://, https:// or tcp://";
+const SCHEMES: &str =
+    "postgres://, redis://, rediss://, valkey://, sqlite:, http://, https:// or tcp://";
 
 /// A dependency that can be tested.
 pub(crate) trait Target: Send + Sync {
@@ -60,19 +61,15 @@ impl Probe {
     ///
     /// | URL | Feature | It is `ok` when |
     /// |---|---|---|
-    /// | `postgres://USER:PASSWORD@HOST:PORT/DB` | `postgres` | `SELECT 1` succeeds |
-    /// | `redis://USER:PASSWORD@HOST:PORT/DB`, `rediss://` | `redis` | `PING` gets `PONG` |
+    /// | `postgres://USER:PASSWORD@HOST:PORT/DB`, `host=HOST user=USER` | `postgres` | `SELECT 1` succeeds |
+    /// | `redis://USER:PASSWORD@HOST:PORT/DB`, `rediss://`, `valkey://`, `valkeys://`, `redis+unix:///PATH` | `redis` | `PING` gets `PONG` |
     /// | `sqlite:PATH` | `sqlite` | the file exists, and its schema can be read |
-    /// | `http://HOST:PORT/PATH`, `https://` | `http` | `GET` gets status 200 |
+    /// | `http://HOST:PORT/PATH`, `https://` | `http` | `GET` gets a status from 200 to 399 |
     /// | `tcp://HOST:PORT` | `tcp` | a connection is accepted |
+    ///
+    /// It is meant to take the application's own URL, with a driver in its scheme and its
+    /// framework's options. What a PostgreSQL URL leaves out is read from libpq's variables.
     pub fn from_url(url: &str) -> Result<Self, UrlError> {
-        let (scheme, rest) = url.split_once(':').ok_or(UrlError::NoScheme)?;
-        let scheme = scheme.to_ascii_lowercase();
-        let is_scheme = |c: char| c.is_ascii_alphanumeric() || "+-.".contains(c);
-        if scheme.is_empty() || !scheme.chars().all(is_scheme) {
-            return Err(UrlError::NoScheme);
-        }
-
         macro_rules! behind {
             ($feature:literal, $parse:expr) => {{
                 #[cfg(feature = $feature)]
@@ -81,13 +78,40 @@ impl Probe {
                 return Err(UrlError::MissingFeature($feature));
             }};
         }
-        match scheme.as_str() {
-            "https" | "rediss" if !cfg!(feature = "tls") => Err(UrlError::MissingFeature("tls")),
-            "http" | "https" => behind!("http", http::parse(url)),
-            "postgres" | "postgresql" => behind!("postgres", postgres::parse(rest)),
-            "redis" | "rediss" => behind!("redis", redis::parse(url, scheme == "rediss")),
-            "sqlite" => behind!("sqlite", sqlite::parse(rest)),
-            "tcp" => behind!("tcp", tcp::parse(url)),
+
+        // A URL that was read from a file often keeps its line ending.
+        let url = url.trim_start().trim_end_matches(['\r', '\n']);
+        let url = url.strip_prefix("jdbc:").unwrap_or(url);
+        if is_libpq_keywords(url) {
+            behind!("postgres", postgres::parse_keywords(url))
+        }
+        let (scheme, rest) = url.split_once(':').ok_or(UrlError::NoScheme)?;
+        let scheme = scheme.to_ascii_lowercase();
+        let is_scheme = |c: char| c.is_ascii_alphanumeric() || "+-._".contains(c);
+        if scheme.is_empty() || !scheme.chars().all(is_scheme) {
+            return Err(UrlError::NoScheme);
+        }
+
+        match scheme.split_once('+').unwrap_or((&scheme, "")) {
+            ("https", "") if !cfg!(feature = "tls") => Err(UrlError::MissingFeature("tls")),
+            ("http" | "https", "") => behind!("http", http::parse(url)),
+            ("tcp", "") => behind!("tcp", tcp::parse(url)),
+            ("postgres" | "postgresql" | "postgis" | "pgsql", _) => {
+                behind!("postgres", postgres::parse(rest))
+            }
+            ("redis" | "valkey", "") => behind!("redis", redis::parse(rest, redis::Scheme::Plain)),
+            ("rediss" | "valkeys", "") | ("redis" | "valkey", "tls" | "ssl") => {
+                behind!("redis", redis::parse(rest, redis::Scheme::Tls))
+            }
+            ("redis" | "valkey", "unix" | "socket") | ("unix" | "redis-socket", "") => {
+                behind!("redis", redis::parse(rest, redis::Scheme::Unix))
+            }
+            // An encrypted file or a remote server, which could never be read.
+            ("sqlite", "pysqlcipher" | "libsql") => Err(UrlError::UnknownScheme(scheme)),
+            ("sqlite" | "sqlite3", _) => {
+                behind!("sqlite", sqlite::parse(rest, scheme.contains('+')))
+            }
+            ("file", "") => behind!("sqlite", sqlite::parse(&format!("file:{rest}"), false)),
             // Without the slashes, it is more likely a host or a user than a scheme.
             _ if rest.starts_with("//") => Err(UrlError::UnknownScheme(scheme)),
             _ => Err(UrlError::NoScheme),
@@ -124,11 +148,24 @@ impl fmt::Debug for Probe {
     }
 }
 
+/// Whether `text` is in the form `host=db user=app`, and not a URL or some other text with an `=`.
+fn is_libpq_keywords(text: &str) -> bool {
+    const USUAL: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "password", "service"];
+
+    let mut before_equals = text.rsplit('=').skip(1).map(str::trim_end);
+    let is_word = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    text.split_once('=').is_some_and(|(first, _)| is_word(first.trim_end()))
+        && before_equals.any(|text| {
+            let name = text.rsplit(char::is_whitespace).next().unwrap_or(text);
+            USUAL.iter().any(|usual| name.eq_ignore_ascii_case(usual))
+        })
+}
+
 /// Runs `work` on a thread. It cannot be interrupted, so the attempt lasts until it returns.
-async fn blocking(
+async fn blocking<T: Send + 'static>(
     tail: &mut JoinSet<()>,
-    work: impl FnOnce() -> Result<(), Failure> + Send + 'static,
-) -> Result<(), Failure> {
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> Result<T, Failure> {
     let (sender, result) = tokio::sync::oneshot::channel();
     tail.spawn_blocking(|| drop(sender.send(work())));
     tail.join_next().await;

@@ -1,4 +1,4 @@
-//! Connections for every network probe: TCP, with or without TLS.
+//! Connections for every network probe: TCP, with or without TLS, and Unix sockets.
 //!
 //! No error names the host: in a URL that is badly escaped, it may be part of the password.
 
@@ -7,14 +7,19 @@
 
 mod origin;
 #[cfg(feature = "tls")]
-pub(crate) mod tls;
+mod tls;
+#[cfg(feature = "tls")]
+mod trust;
 
 pub(crate) use origin::Origin;
+#[cfg(feature = "tls")]
+pub(crate) use trust::Trust;
 
 use std::io;
+use std::path::Path;
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, UnixStream};
 
 /// A connection, whatever it is layered on.
 pub(crate) type Stream = Box<dyn Duplex>;
@@ -24,13 +29,34 @@ pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
+/// How much of the server's certificate is checked. A probe that is stricter than the
+/// application would fail where that, with the same URL, succeeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Check {
+    Nothing,
+    /// That the server holds its key, on which channel binding rests.
+    Key,
+    /// Also that a trusted root vouches for it.
+    Chain,
+    /// Also that it names the host.
+    Name,
+}
+
 /// Resolves `host` afresh and connects to the first of its addresses that answers.
 pub(crate) async fn connect(host: &str, port: u16) -> io::Result<Stream> {
-    let stream = TcpStream::connect((unbracketed(host), port))
-        .await
-        .map_err(|error| io::Error::new(error.kind(), format!("cannot connect: {error}")))?;
+    let stream = TcpStream::connect((unbracketed(host), port)).await.map_err(cannot_connect)?;
     stream.set_nodelay(true)?;
     Ok(Box::new(stream))
+}
+
+/// Connects to the Unix socket at `path`.
+pub(crate) async fn connect_unix(path: &Path) -> io::Result<Stream> {
+    let stream = UnixStream::connect(path).await.map_err(cannot_connect)?;
+    Ok(Box::new(stream))
+}
+
+fn cannot_connect(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot connect: {error}"))
 }
 
 /// Starts TLS on `stream`, and verifies that the server is `host`.

@@ -33,8 +33,15 @@ fn head(stream: &TcpStream) -> Vec<String> {
 }
 
 #[test]
-fn http_wants_200_and_sends_the_urls_credentials() {
-    for (status, expected) in [(200, "ok"), (204, "unreachable"), (302, "unreachable")] {
+fn http_wants_200_to_399_and_sends_the_urls_credentials() {
+    for (status, expected) in [
+        (200, "ok"),
+        (204, "ok"),
+        (302, "ok"),
+        (399, "ok"),
+        (400, "unreachable"),
+        (503, "unreachable"),
+    ] {
         let (listener, builder) = listen("http://me:a%20b@HERE/up?full");
         let asking = thread::spawn(|| verdict(&builder.build().unwrap()));
         let mut stream = accept(&listener);

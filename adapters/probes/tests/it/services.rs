@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -151,6 +152,9 @@ fn postgres_goes_from_ok_through_shut_down_and_frozen_to_ok() {
     for (rest, expected) in [
         ("localhost:{port}/postgres?sslmode=disable", "ok"),
         ("localhost:{port}/postgres?sslmode=require", "ok"),
+        ("localhost:{port}/postgres?ssl=true", "ok"),
+        ("localhost:{port}/postgres?sslmode=no-verify", "ok"),
+        ("localhost:{port}/postgres?sslaccept=strict", "unreachable"),
         (&format!("localhost:{{port}}/postgres?{verified}/server.crt"), "ok"),
         (&format!("localhost:{{port}}/postgres?{verified}/other.crt"), "unreachable"),
         (&format!("127.0.0.1:{{port}}/postgres?{verified}/server.crt"), "unreachable"),
@@ -189,5 +193,95 @@ fn postgres_is_reached_whatever_certificate_it_has_where_libpq_would_not_look() 
         eventually(|| postgres.verdict_of(&format!("{url}?sslmode=disable")) == "ok");
         assert_eq!(postgres.verdict_of(&format!("{url}?{option}")), "ok", "{signing}");
         postgres.stop();
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server and openssl; run .ci/services"]
+fn redis_is_reached_by_the_urls_that_applications_have() {
+    let (mut redis, tls_port) = (Service::new(), Service::new().port);
+    redis.run(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=cache \
+         -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE \
+         -keyout key -out crt",
+    );
+    redis.start(&format!(
+        "redis-server --bind 127.0.0.1 --port {{port}} --unixsocket {{folder}}/sock \
+         --requirepass s3cr@t --user app on >other +ping --tls-port {tls_port} \
+         --tls-cert-file crt --tls-key-file key --tls-auth-clients no"
+    ));
+    eventually(|| redis.verdict_of("valkey://:s3cr%40t@127.0.0.1:{port}") == "ok");
+    for (url, expected) in [
+        ("redis://127.0.0.1:{port}?password=s3cr%40t&db=3&socket_timeout=1", "ok"),
+        ("redis://127.0.0.1:{port}?username=app&password=other", "ok"),
+        ("redis://127.0.0.1:{port}?password=wrong", "unreachable"),
+        ("redis://127.0.0.1:{port}?password=s3cr%40t&db=99", "unreachable"),
+        ("redis://:s3cr%40t@:{port}/0", "ok"),
+        ("unix://:s3cr%40t@{folder}/sock?db=1", "ok"),
+        ("unix:{folder}/sock?pass=s3cr%40t", "ok"),
+        ("redis+unix://{folder}/sock?user=app&pass=other", "ok"),
+        ("redis+socket://:s3cr%40t@{folder}/sock?virtual_host=1", "ok"),
+        ("valkey+unix://:s3cr%40t@{folder}/sock", "ok"),
+        ("redis://:s3cr%40t@{folder}/sock", "ok"),
+        ("unix://{folder}/sock", "unreachable"),
+        ("valkeys://:s3cr%40t@localhost:{tls}?ssl_ca_certs={folder}/crt", "ok"),
+        ("rediss://:s3cr%40t@127.0.0.1:{tls}?ssl_ca_certs={folder}/crt", "unreachable"),
+        ("rediss://:s3cr%40t@localhost:{tls}", "unreachable"),
+        ("rediss://:s3cr%40t@localhost:{tls}?ssl_cert_reqs=CERT_NONE", "ok"),
+        ("redis+tls://:s3cr%40t@localhost:{tls}/#insecure", "ok"),
+        ("redis://:s3cr%40t@localhost:{tls}?ssl=true&ssl_cert_reqs=none", "ok"),
+    ] {
+        assert_eq!(
+            redis.verdict_of(&url.replace("{tls}", &tls_port.to_string())),
+            expected,
+            "{url}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs initdb and postgres; run .ci/services"]
+fn postgres_is_reached_by_the_urls_that_applications_have() {
+    let mut postgres = Service::new();
+    fs::write(postgres.path("password"), "a b:c").unwrap();
+    postgres.run("initdb -D data -U app --pwfile password -A scram-sha-256 --no-sync --no-locale");
+    for (name, mode) in [("private", 0o600), ("public", 0o644)] {
+        let lines = "# A comment.\n*:*:*:other:wrong\nlocalhost:{port}:*:app:a b\\:c\n";
+        fs::write(postgres.path(name), postgres.fill(lines)).unwrap();
+        fs::set_permissions(postgres.path(name), fs::Permissions::from_mode(mode)).unwrap();
+    }
+    // It has no certificate, so whatever asks for TLS must fail.
+    postgres.start("postgres -D data -h 127.0.0.1 -p {port} -k {folder},/tmp -F");
+    let login = "//app:a%20b:c@localhost:{port}/postgres";
+    eventually(|| postgres.verdict_of(&format!("postgres:{login}")) == "ok");
+    for (url, expected) in [
+        ("postgresql+psycopg:{login}", "ok"),
+        ("postgresql+asyncpg:{login}?prepared_statement_cache_size=0&ssl=prefer", "ok"),
+        ("postgres:{login}?gssencmode=disable&sslsni=0&connect_timeout=1&ssl=false", "ok"),
+        ("postgres:{login}?ssl=true", "unreachable"),
+        ("postgres:{login}?sslmode=disable&ssl=true", "unreachable"),
+        ("postgres:{login}?sslmode=require&ssl=false", "unreachable"),
+        ("postgres:{login}?sslaccept=strict", "unreachable"),
+        ("postgres:{login}?options=-c%20no_such_setting=1", "unreachable"),
+        ("jdbc:postgresql://localhost:{port}/postgres?user=app&password=a%20b:c", "ok"),
+        ("postgresql:///postgres?port={port}&user=app&password=a%20b:c", "ok"),
+        (
+            "postgresql://app:a%20b:c@/postgres?host=127.0.0.1:{port}&host={folder}/none",
+            "unreachable",
+        ),
+        ("postgresql://app:a%20b:c@/postgres?host=127.0.0.1:{port}&host=127.0.0.1:1", "ok"),
+        ("postgresql://app@localhost:{port}/postgres?passfile={folder}/private", "ok"),
+        ("postgresql://app:@:{port}/postgres?passfile={folder}/private", "ok"),
+        ("postgresql://app@localhost:{port}/postgres?passfile={folder}/public", "unreachable"),
+        ("postgresql://app@127.0.0.1:{port}/postgres?passfile={folder}/private", "unreachable"),
+        ("host=localhost port={port} user=app password='a b:c' dbname = postgres", "ok"),
+        ("host={folder} port={port} user=app password=a\\ b:c dbname=postgres", "ok"),
+        (
+            "host=db.invalid hostaddr=127.0.0.1 port={port} user=app password='a b:c' dbname=postgres",
+            "ok",
+        ),
+        ("host=localhost port={port} user=app password=wrong dbname=postgres", "unreachable"),
+    ] {
+        assert_eq!(postgres.verdict_of(&url.replace("{login}", login)), expected, "{url}");
     }
 }

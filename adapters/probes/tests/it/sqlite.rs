@@ -41,9 +41,46 @@ fn a_url_is_percent_decoded_and_a_plain_path_is_not() {
 
 #[test]
 fn memory_is_not_configured() {
-    for url in
-        ["sqlite::memory:", "sqlite://:memory:", "sqlite:///:memory:", "sqlite:x?mode=memory"]
-    {
+    for url in [
+        "sqlite::memory:",
+        "sqlite://:memory:",
+        "sqlite:///:memory:",
+        "sqlite:x?mode=memory",
+        "sqlite+aiosqlite://",
+    ] {
         assert_eq!(verdict_of(url), "not_configured", "{url}");
     }
+}
+
+#[test]
+fn three_slashes_are_relative_after_a_driver_or_before_a_dot() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("app.db");
+    rusqlite::Connection::open(&path).unwrap().execute_batch("CREATE TABLE t (x)").unwrap();
+    let to_root = "../".repeat(std::env::current_dir().unwrap().components().count());
+    // The way through `src` exists only from here, and not from the root.
+    let (relative, absolute) = (format!("src/../{to_root}{}", path.display()), path.display());
+    for (url, expected) in [
+        (format!("sqlite:///./{relative}"), "ok"),
+        (format!("sqlite+aiosqlite:///{relative}"), "ok"),
+        (format!("sqlite+pysqlite:///file:{relative}?mode=ro&uri=true"), "ok"),
+        (format!("file:./{relative}"), "ok"),
+        (format!("sqlite3:{relative}"), "ok"),
+        (format!("sqlite+aiosqlite:///{absolute}"), "ok"),
+        (format!("sqlite://{absolute}"), "ok"),
+        (format!("sqlite+aiosqlite://{absolute}"), "unreachable"),
+        (format!("sqlite:///{relative}"), "unreachable"),
+    ] {
+        assert_eq!(verdict_of(&url), expected, "{url}");
+    }
+}
+
+#[test]
+fn a_missing_file_is_named_and_so_is_the_one_that_was_probably_meant() {
+    let (tell, told) = std::sync::mpsc::channel();
+    let readiness = patient(Probe::from_url("sqlite:///Cargo.toml").unwrap())
+        .on_change(move |change| drop(tell.send(change.to_string())));
+    assert_eq!(verdict(&readiness.build().unwrap()), "unreachable");
+    let line = told.recv_timeout(crate::PATIENCE).unwrap();
+    assert!(line.contains(": /Cargo.toml: ") && line.ends_with("sqlite:///./Cargo.toml"), "{line}");
 }

@@ -1,6 +1,6 @@
 //! `--require` and `--optional`.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
@@ -79,5 +79,41 @@ fn only_a_distant_host_is_reached_through_the_proxy() {
     assert_eq!(get(address, "/readyz").1["checks"], json!({"far": "ok", "near": "ok"}));
     assert_eq!(proxied.recv_timeout(PATIENCE).unwrap(), format!("GET {distant} HTTP/1.1"));
     assert_eq!(direct.recv_timeout(PATIENCE).unwrap(), "GET /up HTTP/1.1");
+    end(run);
+}
+
+/// Asks a client for its password in clear, and passes on its startup message and that password.
+fn ask_password(listener: TcpListener) -> Receiver<String> {
+    let (tell, told) = mpsc::channel();
+    thread::spawn(move || {
+        let (stream, _) = listener.accept().unwrap();
+        let message = |tag: usize| {
+            let mut head = [0; 5];
+            (&stream).read_exact(&mut head[1 - tag..]).unwrap();
+            let [_, length @ ..] = head;
+            let mut body = vec![0; u32::from_be_bytes(length) as usize - 4];
+            (&stream).read_exact(&mut body).unwrap();
+            String::from_utf8(body).unwrap().replace('\0', " ")
+        };
+        let startup = message(0);
+        (&stream).write_all(b"R\0\0\0\x08\0\0\0\x03").unwrap();
+        tell.send(startup + &message(1))
+    });
+    told
+}
+
+#[test]
+fn what_a_postgres_url_leaves_out_or_empty_comes_from_libpqs_variables() {
+    let (address, server) = (vacant(), listener());
+    let flags = format!("--health-addr {address} --optional db=postgresql://app:@/shop");
+    let mut run = Run::shell(&flags, "exec sleep 50");
+    let place = server.local_addr().unwrap();
+    run.command.env("PGHOST", place.ip().to_string()).env("PGPORT", place.port().to_string());
+    run.command.envs([("PGPASSWORD", "hunter2"), ("PGUSER", "other"), ("PGSSLMODE", "disable")]);
+    let (login, run) = (ask_password(server), run.start());
+
+    await_reason(address, None);
+    let login = login.recv_timeout(PATIENCE).unwrap();
+    assert!(login.contains("user app database shop") && login.ends_with("hunter2 "), "{login}");
     end(run);
 }

@@ -1,88 +1,125 @@
 //! A login and `SELECT 1`.
 
+mod conninfo;
+mod options;
+mod passfile;
+mod server;
 #[cfg(feature = "tls")]
 mod tls;
-mod url;
 
+use std::path::PathBuf;
 use std::{env, io};
 
 use tokio::task::JoinSet;
-use tokio_postgres::config::{ChannelBinding, Config, Host, SslMode};
+use tokio_postgres::config::{ChannelBinding, Config, SslMode};
 
 use super::{Probe, Target, Test, UrlError};
-use crate::transport::{self, Stream};
-use url::Url;
+#[cfg(feature = "tls")]
+use crate::transport::Trust;
+use crate::transport::{Check, Stream};
+use options::Options;
+use server::Server;
 
 struct Postgres {
+    /// The login and the session. It has no hosts.
     config: Config,
-    servers: Vec<(Host, u16)>,
+    servers: Vec<Server>,
+    /// Where to look for the password, if none was given.
+    passfile: Option<PathBuf>,
     #[cfg(feature = "tls")]
-    trust: tls::Trust,
-}
-
-/// How much of the server's certificate is checked. A probe that is stricter than libpq would
-/// fail where the application, with the same URL, succeeds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Check {
-    Nothing,
-    /// That the server holds its key, on which channel binding rests.
-    Key,
-    /// Also that a trusted root vouches for it.
-    Chain,
-    /// Also that it names the host.
-    Name,
+    trust: Trust,
 }
 
 /// Reads what follows `postgres:`.
 pub(super) fn parse(rest: &str) -> Result<Probe, UrlError> {
-    let Url { mut config, servers, sslmode, sslrootcert } = Url::read(rest)?;
-    let roots = sslrootcert.as_deref();
-    let binds = config.get_channel_binding() == ChannelBinding::Require;
-    let least = if binds { Check::Key } else { Check::Nothing };
-    let (mode, check) = match (sslmode.as_deref(), roots) {
+    probe(&Options::new(conninfo::from_url(rest)?)?)
+}
+
+/// Reads `host=db user=app`.
+pub(super) fn parse_keywords(text: &str) -> Result<Probe, UrlError> {
+    probe(&Options::new(conninfo::from_keywords(text)?)?)
+}
+
+fn probe(options: &Options) -> Result<Probe, UrlError> {
+    let binds = match options.text("channelbinding")? {
+        None | Some("disable" | "prefer") => false,
+        Some("require") => true,
+        Some(_) => return Err(malformed("invalid value for option `channel_binding`")),
+    };
+    let (mode, check) = security(options, if binds { Check::Key } else { Check::Nothing })?;
+    if !cfg!(feature = "tls") && (mode == SslMode::Require || check != Check::Nothing) {
+        return Err(UrlError::MissingFeature("tls"));
+    }
+
+    let mut config = Config::new();
+    config
+        .ssl_mode(mode)
+        .channel_binding(if binds { ChannelBinding::Require } else { ChannelBinding::Disable })
+        .application_name(options.text("applicationname")?.unwrap_or("unwedge"));
+    if let Some(user) = options.text("user")? {
+        config.user(user);
+    }
+    if let Some(dbname) = options.text("dbname")? {
+        config.dbname(dbname);
+    }
+    if let Some(session) = options.text("options")? {
+        config.options(session);
+    }
+    let mut passfile = options.text("passfile")?.map(PathBuf::from);
+    passfile = passfile.or_else(|| Some(env::home_dir()?.join(".pgpass")));
+    if let Some(password) = options.password() {
+        config.password(password);
+        passfile = None;
+    }
+    Ok(Probe::of(Postgres {
+        config,
+        servers: Server::all(options)?,
+        passfile,
+        #[cfg(feature = "tls")]
+        trust: Trust::new(check, options.text("sslrootcert")?.filter(|roots| *roots != "system"))
+            .map_err(|why| malformed(&format!("sslrootcert {why}")))?,
+    }))
+}
+
+/// Whether TLS is used, and how much is checked, which is at least `least`.
+fn security(options: &Options, least: Check) -> Result<(SslMode, Check), UrlError> {
+    let mode = match (options.text("sslaccept")?, options.text("sslmode")?) {
+        // Prisma's way to ask for verification.
+        (Some("strict"), None | Some("prefer" | "require")) => Some("verify-full"),
+        (None | Some("strict" | "accept_invalid_certs"), mode) => mode,
+        _ => return Err(malformed("invalid value for option `sslaccept`")),
+    };
+    Ok(match (mode, options.text("sslrootcert")?) {
         (Some("disable"), _) => (SslMode::Disable, least),
         // Anybody can get a certificate from the system's roots, so only its name means anything.
         (Some("verify-full"), _)
         | (Some("verify-ca"), None)
         | (None | Some("require" | "verify-ca"), Some("system")) => (SslMode::Require, Check::Name),
         (Some("require" | "verify-ca"), Some(_)) => (SslMode::Require, Check::Chain),
-        (Some("require"), None) => (SslMode::Require, least),
+        // The second is node-postgres's.
+        (Some("require"), None) | (Some("no-verify"), _) => (SslMode::Require, least),
         (None | Some("allow" | "prefer"), _) => (SslMode::Prefer, least),
         (Some(_), _) => return Err(malformed("invalid value for option `sslmode`")),
-    };
-    if !cfg!(feature = "tls") && (mode == SslMode::Require || check != Check::Nothing) {
-        return Err(UrlError::MissingFeature("tls"));
-    }
-    config.ssl_mode(mode);
-    if !binds {
-        config.channel_binding(ChannelBinding::Disable);
-    }
-    if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
-        config.password(password);
-    }
-    if config.get_application_name().is_none() {
-        config.application_name("unwedge");
-    }
-    Ok(Probe::of(Postgres {
-        config,
-        servers,
-        #[cfg(feature = "tls")]
-        trust: tls::Trust::new(check, roots)?,
-    }))
+    })
 }
 
 impl Target for Postgres {
     fn test<'a>(&'a self, tail: &'a mut JoinSet<()>) -> Test<'a> {
         Box::pin(async {
-            let (stream, host) = self.connect().await?;
+            let (stream, server) = self.connect().await?;
             let mut config = self.config.clone();
-            if host.is_none() {
+            if server.is_unix() {
                 // The server offers no TLS on a Unix socket, and libpq asks for none.
                 config.ssl_mode(SslMode::Disable);
             }
+            if let Some(password) = self.filed_password(server, tail).await {
+                config.password(password);
+            }
             #[cfg(feature = "tls")]
-            let (stream, tls) =
-                (tls::Socket::plain(stream), self.trust.connector(host.unwrap_or_default()));
+            let (stream, tls) = (
+                tls::Socket::plain(stream),
+                tls::Connector { trust: &self.trust, host: &server.host },
+            );
             #[cfg(not(feature = "tls"))]
             let tls = tokio_postgres::NoTls;
 
@@ -96,26 +133,27 @@ impl Target for Postgres {
 }
 
 impl Postgres {
-    /// Connects to the first server that accepts, and gives its name unless it is a Unix socket.
-    async fn connect(&self) -> io::Result<(Stream, Option<&str>)> {
+    /// Connects to the first server that accepts.
+    async fn connect(&self) -> io::Result<(Stream, &Server)> {
         let mut result = Err(io::ErrorKind::NotFound.into());
-        for (host, port) in &self.servers {
-            result = match host {
-                Host::Tcp(name) => {
-                    transport::connect(name, *port).await.map(|stream| (stream, Some(&**name)))
-                }
-                #[cfg(unix)]
-                Host::Unix(folder) => {
-                    let socket = folder.join(format!(".s.PGSQL.{port}"));
-                    let stream = tokio::net::UnixStream::connect(socket).await;
-                    stream.map(|stream| (Box::new(stream) as Stream, None))
-                }
-            };
+        for server in &self.servers {
+            result = server.connect().await.map(|stream| (stream, server));
             if result.is_ok() {
                 break;
             }
         }
         result
+    }
+
+    /// The file is read for each attempt, because a sidecar may rotate the password in it.
+    async fn filed_password(&self, server: &Server, tail: &mut JoinSet<()>) -> Option<Vec<u8>> {
+        let (path, config, server) = (self.passfile.clone()?, self.config.clone(), server.clone());
+        let look_up = move || {
+            let user = config.get_user().map(String::from).or_else(|| whoami::username().ok())?;
+            let (port, dbname) = (server.port.to_string(), config.get_dbname().unwrap_or(&user));
+            passfile::look_up(&path, [server.passfile_host(), &port, dbname, &user])
+        };
+        super::blocking(tail, move || Ok(look_up())).await.ok()?
     }
 }
 

@@ -1,67 +1,19 @@
-//! libpq's `sslmode`, `sslrootcert` and `channel_binding`, on rustls.
+//! The client library's TLS and channel binding, on rustls.
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use ring::digest::{self, SHA256, SHA384, SHA512};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
-use tokio_rustls::rustls::client::danger::{
-    HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
-};
-use tokio_rustls::rustls::client::verify_server_cert_signed_by_trust_anchor;
-use tokio_rustls::rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{
-    AlgorithmIdentifier, CertificateDer, ServerName, UnixTime, alg_id,
-};
-use tokio_rustls::rustls::server::ParsedCertificate;
-use tokio_rustls::rustls::{
-    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use tokio_rustls::rustls::pki_types::{AlgorithmIdentifier, alg_id};
 
-use super::{Check, UrlError, malformed};
-use crate::transport::{Stream, tls};
-
-/// Whose certificates are accepted.
-pub(super) enum Trust {
-    System,
-    Custom(Arc<ClientConfig>),
-}
-
-impl Trust {
-    pub(super) fn new(check: Check, sslrootcert: Option<&str>) -> Result<Self, UrlError> {
-        let roots = match (check, sslrootcert) {
-            (Check::Nothing | Check::Key, _) => RootCertStore::empty(),
-            (_, None | Some("system")) => return Ok(Self::System),
-            (_, Some(path)) => {
-                let found = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
-                let found = found.map_err(|e| malformed(&format!("sslrootcert {path}: {e}")))?;
-                let none = || malformed(&format!("sslrootcert {path} holds no certificate"));
-                tls::roots(found).ok_or_else(none)?
-            }
-        };
-        let builder = tls::builder();
-        let builder = if check == Check::Name {
-            builder.with_root_certificates(roots)
-        } else {
-            let algorithms = builder.crypto_provider().signature_verification_algorithms;
-            let verifier = Arc::new(AnyName { check, roots, algorithms });
-            builder.dangerous().with_custom_certificate_verifier(verifier)
-        };
-        Ok(Self::Custom(Arc::new(builder.with_no_client_auth())))
-    }
-
-    pub(super) fn connector<'a>(&'a self, host: &'a str) -> Connector<'a> {
-        Connector { trust: self, host }
-    }
-}
+use crate::transport::{Stream, Trust};
 
 pub(super) struct Connector<'a> {
-    trust: &'a Trust,
-    host: &'a str,
+    pub trust: &'a Trust,
+    pub host: &'a str,
 }
 
 impl<'a> TlsConnect<Socket> for Connector<'a> {
@@ -71,11 +23,7 @@ impl<'a> TlsConnect<Socket> for Connector<'a> {
 
     fn connect(self, socket: Socket) -> Self::Future {
         Box::pin(async move {
-            let config = match self.trust {
-                Trust::System => tls::system_trust().await?,
-                Trust::Custom(config) => config.clone(),
-            };
-            let stream = tls::handshake(socket.stream, self.host, config).await?;
+            let stream = self.trust.handshake(socket.stream, self.host).await?;
             let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
             let end_point = certificate.map(|certificate| end_point(certificate));
             Ok(Socket { stream: Box::new(stream), end_point })
@@ -142,75 +90,5 @@ impl AsyncWrite for Socket {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_shutdown(cx)
-    }
-}
-
-/// Makes the checks that stop short of the server's name.
-#[derive(Debug)]
-struct AnyName {
-    check: Check,
-    roots: RootCertStore,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl AnyName {
-    /// Where any certificate will do, a signature under it proves nothing. It is not checked then,
-    /// because rustls cannot read the version 1 certificates that `openssl x509 -req` makes.
-    fn signature(
-        &self,
-        verify: impl FnOnce() -> Result<HandshakeSignatureValid, Error>,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        match self.check {
-            Check::Nothing => Ok(HandshakeSignatureValid::assertion()),
-            _ => verify(),
-        }
-    }
-}
-
-impl ServerCertVerifier for AnyName {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, Error> {
-        if self.check == Check::Chain {
-            verify_server_cert_signed_by_trust_anchor(
-                &ParsedCertificate::try_from(certificate)?,
-                &self.roots,
-                intermediates,
-                now,
-                self.algorithms.all,
-            )?;
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.signature(|| {
-            crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms)
-        })
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, Error> {
-        self.signature(|| {
-            crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms)
-        })
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
     }
 }

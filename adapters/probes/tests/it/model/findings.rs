@@ -107,3 +107,27 @@ fn a_bad_base_or_an_empty_model_is_refused() {
     let refusal = ModelProbe::openai("HTTPS://h", "m").err();
     assert_eq!(refusal, (!cfg!(feature = "tls")).then_some(ModelProbeError::NoTls));
 }
+
+#[test]
+fn an_error_code_at_the_top_level_is_read_too() {
+    let absent = (404, r#"{"message":"No such model","code":"model_not_found"}"#);
+    assert_finds(ModelProbe::openai, "m", &[absent], Unavailable);
+}
+
+#[test]
+fn gemini_describes_a_model_lists_it_or_says_that_it_has_none() {
+    for model in ["g", "models/g"] {
+        let described = (200, r#"{"name":"models/g"}"#);
+        let requests = assert_finds(ModelProbe::gemini, model, &[described], Available);
+        assert!(requests[0].starts_with("GET /v1beta/models/g HTTP/1.1"));
+    }
+    let list = (200, r#"{"models":[{"name":"models/f"},{"name":"models/g"}],"nextPageToken":"t"}"#);
+    for make in [ModelProbe::gemini as Make, ModelProbe::openai] {
+        assert_finds(make, "g", &[BARE_404, list], Available);
+        assert_finds(make, "h", &[BARE_404, list], Unknown);
+    }
+    let absent = r#"{"error":{"code":404,"message":"models/h is not found","status":"NOT_FOUND"}}"#;
+    assert_finds(ModelProbe::gemini, "h", &[(404, absent)], Unavailable);
+    let no_route = absent.replace("models/h", "/v9/models/h");
+    assert_finds(ModelProbe::gemini, "h", &[(404, &no_route), BARE_404], Unsupported);
+}

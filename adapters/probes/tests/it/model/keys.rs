@@ -11,12 +11,15 @@ const KEY: &str = env!("CARGO_PKG_NAME");
 #[test]
 fn a_key_is_sent_as_each_provider_wants_it_and_never_shown() {
     let echo = format!(r#"{{"error":{{"message":"Incorrect API key provided: {KEY}"}}}}"#);
-    let (url, requests) = serve(&[(401, echo.as_str()); 3]);
+    let (url, requests) = serve(&[(401, echo.as_str()); 5]);
+    let imitation = format!("{url}/v1beta/openai/");
     let url = format!("{url}/?key={KEY}");
     for (probe, header) in [
         (ModelProbe::openai(&url, "m"), "authorization: Bearer"),
         (ModelProbe::anthropic(&url, "m"), "x-api-key:"),
         (ModelProbe::ollama(&url, "m"), "authorization: Bearer"),
+        (ModelProbe::gemini(&url, "m"), "x-goog-api-key:"),
+        (ModelProbe::gemini(&imitation, "m"), "authorization: Bearer"),
     ] {
         let probe = probe.unwrap().key_variable(VARIABLE);
         let shown = format!("{probe:?} {:?}", diagnose(&probe));
