@@ -4,6 +4,7 @@ use std::env;
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::UnknownArgumentValueParser;
 use unwedge_driver::{Limit, Policy, PolicyBuilder, PolicyError};
 
 use crate::duration;
@@ -42,6 +43,12 @@ pub struct SharedLimitArgs {
     /// Total time; nothing extends it [default: off]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     deadline: Option<String>,
+    // No such flag exists, but people type it, and its nearest name is not what they mean.
+    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "")]
+    #[arg(value_parser = UnknownArgumentValueParser::suggest(
+        "use '--deadline' to limit the total time, or '--progress-timeout' to limit silence"
+    ))]
+    timeout: Option<String>,
     /// After this long without progress it must show life, or `off` [default: 120s]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     progress_timeout: Option<String>,

@@ -54,6 +54,9 @@ impl HealthArgs {
         let Some(text) = &self.drain_delay else { return Ok(Duration::ZERO) };
         let refuse =
             |why: &str| Failure::ours(format!("invalid value {text:?} for --drain-delay: {why}"));
+        if duration::is_infinite(text) {
+            return Err(refuse("a drain must end"));
+        }
         let delay = duration::parse(text).map_err(|why| refuse(&why))?.unwrap_or_default();
         u64::try_from(delay.as_nanos()).map(|_| delay).map_err(|_| refuse("it is too long"))
     }

@@ -17,6 +17,7 @@ fn each_ends_with_125_before_the_child_starts_and_repeats_no_password() {
         (&in_use, "in use"),
         ("--health-addr 8081", "--health-addr 8081"),
         ("--health-file .", "not a regular file"),
+        ("--drain-delay inf", "a drain must end"),
         ("--drain-delay -1s", "--drain-delay"),
         ("--health-file health --busy-limit 1m", "--busy-limit contradicts --health-file"),
     ] {
