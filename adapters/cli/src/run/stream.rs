@@ -7,10 +7,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::{Map, Value, json};
 use unwedge_driver::blocking::block_on;
 use unwedge_driver::stream::{
-    BuiltIn, Conclusion, Diagnosis, Finding, PROBE_TIMEOUT, PendingAnswer, ProviderProbe,
-    StreamEnding, Target,
+    BuiltIn, Conclusion, Diagnosis, Finding, Judge, MAX_MESSAGE_SIZE, PROBE_TIMEOUT, PendingAnswer,
+    ProviderProbe, StreamEnding, Target,
 };
-use unwedge_driver::{Cause, Command, Event, Outcome};
+use unwedge_driver::{Cause, Command, Event, Limit, Outcome};
+#[cfg(feature = "model")]
+use unwedge_probes::{ModelProbe, ModelProbeError};
 
 use crate::status::Failure;
 
@@ -24,6 +26,9 @@ pub struct StreamArgs {
     #[arg(long, value_name = "NAME", value_parser = dialects(), help_heading = HEADING)]
     #[arg(conflicts_with_all = ["control", "notify", "watchdog", "progress_file", "ignore_output"])]
     pub dialect: Option<BuiltIn>,
+    /// A model that repeats one passage shows life and not progress, so the busy limit ends it
+    #[arg(long, requires = "dialect", help_heading = HEADING)]
+    detect_loops: bool,
     /// On a stall, ask the provider at this base URL whether it has the model
     #[arg(long, value_name = "BASE", requires_all = ["dialect", "probe_model"])]
     #[arg(help_heading = HEADING)]
@@ -41,7 +46,9 @@ fn dialects() -> impl TypedValueParser<Value = BuiltIn> {
 impl StreamArgs {
     pub fn apply(&self, child: Command) -> Command {
         match self.dialect {
-            Some(dialect) => child.dialect(dialect).env_remove(KEY),
+            Some(dialect) => {
+                child.dialect(Judge::new(dialect).detect_loops(self.detect_loops)).env_remove(KEY)
+            }
             None => child,
         }
     }
@@ -49,17 +56,9 @@ impl StreamArgs {
     /// The probe that suits a stream in this dialect, if one was asked for.
     #[cfg(feature = "model")]
     fn probe(&self, dialect: Option<BuiltIn>) -> Option<Result<Box<dyn ProviderProbe>, Failure>> {
-        use unwedge_probes::{ModelProbe, ModelProbeError};
-
         let (base, model) = (self.probe_url.as_ref()?, self.probe_model.as_ref()?);
-        let probe = match dialect {
-            Some(BuiltIn::OpenAiChat | BuiltIn::OpenAiResponses) => ModelProbe::openai(base, model),
-            Some(BuiltIn::Anthropic) => ModelProbe::anthropic(base, model),
-            Some(BuiltIn::Ollama) => ModelProbe::ollama(base, model),
-            // Most providers answer as OpenAI does, but one that we cannot name must not get its key.
-            _ => ModelProbe::openai(base, model).map(ModelProbe::without_key),
-        };
-        let own_key = env::var_os(KEY).is_some();
+        let (guessed, own_key) = (self.dialect == Some(BuiltIn::Auto), env::var_os(KEY).is_some());
+        let probe = choose_probe(base, model, dialect, guessed, own_key);
         Some(match probe {
             Ok(probe) => Ok(Box::new(if own_key { probe.key_variable(KEY) } else { probe })),
             Err(error @ ModelProbeError::EmptyModel) => {
@@ -74,6 +73,37 @@ impl StreamArgs {
         let lacking = |_| Err(Failure::ours("--probe-url: this build lacks the `model` feature"));
         self.probe_url.as_ref().and(self.probe_model.as_ref()).map(lacking)
     }
+}
+
+/// A provider's usual key goes only to its own host, or where the user named its dialect. Many
+/// vendors speak each dialect, so one that was `guessed` says nothing of whose server this is.
+#[cfg(feature = "model")]
+fn choose_probe(
+    base: &str,
+    model: &str,
+    dialect: Option<BuiltIn>,
+    guessed: bool,
+    own_key: bool,
+) -> Result<ModelProbe, ModelProbeError> {
+    for make in [ModelProbe::openai, ModelProbe::anthropic, ModelProbe::ollama, ModelProbe::gemini]
+    {
+        let probe = make(base, model)?;
+        if probe.is_at_own_host() {
+            return Ok(probe);
+        }
+    }
+    let probe = match dialect {
+        Some(BuiltIn::OpenAiChat | BuiltIn::OpenAiResponses) => ModelProbe::openai(base, model)?,
+        Some(BuiltIn::Anthropic) => ModelProbe::anthropic(base, model)?,
+        Some(BuiltIn::Ollama) => ModelProbe::ollama(base, model)?,
+        // With a key of its own this is a gateway, and those take a bearer token.
+        Some(BuiltIn::Gemini | BuiltIn::GeminiInteractions) if !own_key => {
+            ModelProbe::gemini(base, model)?
+        }
+        // Most providers answer as OpenAI does.
+        _ => ModelProbe::openai(base, model)?.without_key(),
+    };
+    Ok(if guessed { probe.without_key() } else { probe })
 }
 
 /// Starts the probe when the stream stalls, and sums up once the child is gone.
@@ -111,6 +141,7 @@ impl<'a> Stream<'a> {
             ("stream", json!(conclusion.ending.as_str())),
             ("stream_message", json!(conclusion.message)),
             ("had_content", json!(conclusion.had_content)),
+            ("loop_length", json!(conclusion.loop_length)),
             ("provider_health", json!(diagnosis.map(|found| found.health().as_str()))),
             ("probe", json!(diagnosis.map(|found| found.finding.as_str()))),
             ("probe_error", json!(diagnosis.and_then(|found| found.error.as_ref()))),
@@ -122,10 +153,13 @@ impl<'a> Stream<'a> {
     }
 }
 
-/// A stall, and a cut that we made ourselves, were told as they happened.
+/// A stall, and a cut that we made ourselves, were told as they happened. A loop was not.
 fn needs_saying(conclusion: &Conclusion) -> bool {
     match conclusion.ending {
         StreamEnding::Failed => true,
+        StreamEnding::Stalled => {
+            conclusion.loop_length.is_some() && conclusion.verdict.limit == Some(Limit::BusyLimit)
+        }
         StreamEnding::Truncated => matches!(conclusion.cause, Cause::Exited | Cause::Completed),
         _ => false,
     }
@@ -144,13 +178,56 @@ fn explain(target: &Target, diagnosis: &Diagnosis) -> String {
     format!("{}: {evidence}", diagnosis.health())
 }
 
-/// A provider that refuses a key may quote it.
+/// A provider that refuses a key may quote it, and the cut of a long message may fall inside it.
 fn without_keys(message: String) -> String {
     // Local servers are given placeholders such as `x`, which would match all over the message.
     const SHORTEST: usize = 8;
     let is_key = |name: &str| name.ends_with("_KEY") || name.ends_with("_TOKEN");
     let keys = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_key));
-    keys.filter_map(|(_, key)| key.into_string().ok())
-        .filter(|key| key.trim().len() >= SHORTEST)
-        .fold(message, |message, key| message.replace(key.trim(), "***"))
+    let keys: Vec<_> = keys.filter_map(|(_, key)| key.into_string().ok()).collect();
+    // The cut is between characters, so it may fall up to three bytes short.
+    let may_be_cut = message.len() + 3 >= MAX_MESSAGE_SIZE;
+
+    // Every key is looked for in the message as it came, since keys may overlap.
+    let (mut masked, mut secret_until) = (String::new(), None);
+    for (at, character) in message.char_indices() {
+        let rest = &message[at..];
+        let ends = (keys.iter().map(|key| key.trim()).filter(|key| key.len() >= SHORTEST))
+            .filter(|key| rest.starts_with(key) || may_be_cut && key.starts_with(rest))
+            .map(|key| at + key.len());
+        let in_secret = secret_until.is_some_and(|end| at < end);
+        secret_until = ends.chain(secret_until).max();
+        if secret_until.is_none_or(|end| at >= end) {
+            masked.push(character);
+        } else if !in_secret {
+            masked.push_str("***");
+        }
+    }
+    masked
+}
+
+#[cfg(all(test, feature = "model", feature = "tls"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_providers_own_host_gets_its_key_whatever_the_dialect_and_no_other_host_does() {
+        for (base, variable) in [
+            ("https://API.openai.com/v1", Some("OPENAI_API_KEY")),
+            ("https://eu.api.openai.com", Some("OPENAI_API_KEY")),
+            ("https://api.anthropic.com", Some("ANTHROPIC_API_KEY")),
+            ("https://ollama.com", Some("OLLAMA_API_KEY")),
+            ("https://generativelanguage.googleapis.com/v1beta/openai", Some("GEMINI_API_KEY")),
+            ("http://api.openai.com", None),
+            ("https://api.openai.com.example", None),
+            ("https://api.openai.com@vendor.example/api.openai.com", None),
+        ] {
+            for dialect in [BuiltIn::Auto, BuiltIn::OpenAiChat] {
+                let probe = choose_probe(base, "m", Some(dialect), true, false).unwrap();
+                let shown = format!("{probe:?}");
+                let first = shown.split('"').find(|word| word.ends_with("_KEY"));
+                assert_eq!(first, variable, "{base}");
+            }
+        }
+    }
 }

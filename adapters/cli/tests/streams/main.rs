@@ -1,6 +1,7 @@
 //! `unwedge run --dialect`, with `cat` on a connection to a loopback provider standing in for curl.
 
 mod keys;
+mod loops;
 mod refusals;
 mod scenes;
 

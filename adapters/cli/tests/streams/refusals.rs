@@ -6,6 +6,10 @@ use crate::run;
 fn the_message_names_the_flag() {
     for (flags, named) in [
         ("--dialect openai", "openai-chat"),
+        ("--detect-loops", "--dialect"),
+        ("--timeout 5s", "--deadline"),
+        ("--timeout=5s", "--deadline"),
+        ("--timeout", "--deadline"),
         ("--dialect auto --control", "--control"),
         ("--dialect auto --ignore-output x", "--ignore-output"),
         ("--probe-url http://127.0.0.1 --probe-model m", "--dialect"),
