@@ -116,12 +116,17 @@ fn decode(message: &[u8]) -> Message<'_> {
         "exception" => {
             let payload = String::from_utf8_lossy(payload);
             let words = failure::words(&payload);
-            Message::Failure(format!("{exception}: {}", words.as_deref().unwrap_or(&payload)))
+            failure_of(exception, words.as_deref().unwrap_or(&payload))
         }
-        "error" => Message::Failure(format!("{code}: {words}")),
+        "error" => failure_of(code, words),
         _ => str::from_utf8(payload)
             .map_or(Message::Unreadable, |data| Message::Event(Event::new(event, data))),
     }
+}
+
+fn failure_of(kind: &str, words: &str) -> Message<'static> {
+    let separator = if kind.is_empty() || words.is_empty() { "" } else { ": " };
+    Message::Failure(format!("{kind}{separator}{words}"))
 }
 
 /// The values of the string headers with these names. One that is missing is empty.

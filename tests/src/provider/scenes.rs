@@ -156,7 +156,7 @@ impl Scene {
         assert!(body.starts_with(received) && received.len() >= least, "{}", self.name);
     }
 
-    fn new(name: &'static str) -> Self {
+    pub(super) fn new(name: &'static str) -> Self {
         Self {
             name,
             dialect: BuiltIn::OpenAiChat,
@@ -171,13 +171,13 @@ impl Scene {
         }
     }
 
-    fn send(mut self, tick: u32, piece: impl AsRef<[u8]>) -> Self {
+    pub(super) fn send(mut self, tick: u32, piece: impl AsRef<[u8]>) -> Self {
         self.cues.push((tick, piece.as_ref().into()));
         self
     }
 
-    fn repeat(self, ticks: u32, piece: &str) -> Self {
-        (0..ticks).fold(self, |scene, tick| scene.send(tick, piece))
+    pub(super) fn repeat(self, ticks: u32, piece: impl AsRef<[u8]>) -> Self {
+        (0..ticks).fold(self, |scene, tick| scene.send(tick, &piece))
     }
 
     /// An event a tick, each split one byte later than the last.
@@ -189,11 +189,11 @@ impl Scene {
         })
     }
 
-    fn close(self) -> Self {
+    pub(super) fn close(self) -> Self {
         Self { closes: true, ..self }
     }
 
-    fn ends(self, ending: StreamEnding, ends_at: u32) -> Self {
+    pub(super) fn ends(self, ending: StreamEnding, ends_at: u32) -> Self {
         Self { ending, ends_at, ..self }
     }
 

@@ -11,11 +11,11 @@ use std::time::Duration;
 use futures_lite::stream;
 use unwedge_driver::runtime::{Readiness, Runtime, Task, Timer};
 use unwedge_driver::stream::{
-    Answer, BuiltIn, Finding, PROBE_TIMEOUT, PendingAnswer, ProviderProbe, StreamEnding,
+    Answer, BuiltIn, Finding, Judge, PROBE_TIMEOUT, PendingAnswer, ProviderProbe, StreamEnding,
     StreamError, Target, Watch,
 };
-use unwedge_driver::{Bytes, Policy, Time};
-use unwedge_tests::provider::{Catalogue, Scene, scenes};
+use unwedge_driver::{Bytes, Limit, Policy, Time};
+use unwedge_tests::provider::{Catalogue, Scene, dialect_scenes, scenes};
 
 use crate::seconds;
 
@@ -23,7 +23,7 @@ const TICK: Duration = seconds(30);
 
 #[test]
 fn s1_to_s9_each_end_on_time_and_the_probe_delays_nothing() {
-    for scene in scenes() {
+    for scene in scenes().into_iter().chain(dialect_scenes()) {
         let clock = Clock::default();
         let mut error = clock.run(read(&clock, &scene)).err();
         let late = clock.now().since(Time::ZERO).checked_sub(TICK * scene.ends_at);
@@ -50,6 +50,42 @@ fn the_time_that_a_caller_spends_on_the_headers_is_not_silence() {
     });
     assert_eq!(error.ending(), StreamEnding::Stalled);
     assert_eq!(clock.now().since(Time::ZERO).as_secs(), (TICK * 11).as_secs());
+}
+
+#[test]
+fn a_loop_ends_at_the_busy_limit_unless_the_model_finds_its_way_out() {
+    // A delta a second, which is the same from the hundredth until the `recovery`.
+    let watch = |recovery: u64| {
+        let (clock, mut second) = (Clock::default(), 0);
+        let body = stream::poll_fn(|_| {
+            ready!(clock.reach(Time::ZERO + seconds(second)));
+            second += 1;
+            let text =
+                format!("{:063}.", if (100..recovery).contains(&second) { 0 } else { second });
+            let line = format!(r#"{{"response":"{text}","done":{}}}"#, second == 4000);
+            Poll::Ready((second <= 4000).then(|| io::Result::Ok(Bytes::from(line))))
+        });
+        let judge = Judge::new(BuiltIn::Auto).detect_loops(true);
+        let watch = Watch::on(clock.clone(), &Policy::default(), judge);
+        let end = clock.run(async {
+            let mut body = watch.send(async { io::Result::Ok(()) }, |()| body).await?;
+            while body.chunk().await?.is_some() {}
+            Ok::<_, StreamError>(())
+        });
+        (end, clock.now().since(Time::ZERO).as_secs())
+    };
+    assert!(watch(1800).0.is_ok());
+
+    let (end, ended_at) = watch(4000);
+    let error = end.unwrap_err();
+    let conclusion = error.conclusion();
+    assert_eq!(
+        (conclusion.verdict.limit, conclusion.loop_length),
+        (Some(Limit::BusyLimit), Some(64))
+    );
+    assert!(error.to_string().contains("in a loop"), "{error}");
+    // It takes 1 KiB of repeats to know.
+    assert!((1800 + 115..1800 + 122).contains(&ended_at), "{ended_at}");
 }
 
 async fn read(clock: &Clock, scene: &Scene) -> Result<(), StreamError> {

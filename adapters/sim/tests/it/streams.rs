@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use unwedge_sim::Health::{Busy, Healthy, Starting, Stuck};
 use unwedge_sim::{BuiltIn, Cause, Consumer, Policy, Script, Step, StreamEnding, World};
-use unwedge_tests::provider::{Scene, scene, scenes};
+use unwedge_tests::provider::{Scene, dialect_scenes, scene, scenes};
 
 use crate::{ended, minutes, seconds};
 
@@ -21,7 +21,7 @@ fn curl(scene: &Scene) -> Script {
 
 #[test]
 fn s1_to_s9_each_end_on_time_under_one_policy() {
-    for scene in scenes() {
+    for scene in scenes().into_iter().chain(dialect_scenes()) {
         let deadline = scene.deadline.map(|ticks| TICK * ticks);
         let mut world = World::with(Policy::builder().deadline(deadline).build().unwrap());
         let peer = world.add(curl(&scene));
