@@ -12,8 +12,8 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let piece = 1 + body.len() % 13;
     let limit = if body.len() % 8 == 0 { body.len() / 3 } else { MAX_EVENT_SIZE };
     for &dialect in BuiltIn::ALL {
-        let whole = read(Judge::new(dialect).max_event_size(limit), body, usize::MAX);
-        assert_eq!(read(Judge::new(dialect).max_event_size(limit), body, piece), whole);
+        let judge = || Judge::new(dialect).max_event_size(limit).detect_loops(body.len() % 2 == 1);
+        assert_eq!(read(judge(), body, piece), read(judge(), body, usize::MAX));
     }
     if let Ok(text) = str::from_utf8(body) {
         agrees_with_serde_json(text);
