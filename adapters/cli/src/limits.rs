@@ -4,7 +4,7 @@ use std::env;
 use std::time::Duration;
 
 use clap::Args;
-use clap::builder::UnknownArgumentValueParser;
+use clap::error::{ContextKind, ContextValue};
 use unwedge_driver::{Limit, Policy, PolicyBuilder, PolicyError};
 
 use crate::duration;
@@ -43,12 +43,6 @@ pub struct SharedLimitArgs {
     /// Total time; nothing extends it [default: off]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     deadline: Option<String>,
-    // No such flag exists, but people type it, and its nearest name is not what they mean.
-    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "")]
-    #[arg(value_parser = UnknownArgumentValueParser::suggest(
-        "use '--deadline' to limit the total time, or '--progress-timeout' to limit silence"
-    ))]
-    timeout: Option<String>,
     /// After this long without progress it must show life, or `off` [default: 120s]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
     progress_timeout: Option<String>,
@@ -217,6 +211,17 @@ fn set(builder: PolicyBuilder, given: &Given) -> PolicyBuilder {
         (Limit::KillWait, Some(value)) => builder.kill_wait(value),
         _ => builder,
     }
+}
+
+/// People type `--timeout`, and the flag that is spelt most like it is not the one that they mean.
+pub fn point_to_deadline(mut error: clap::Error) -> clap::Error {
+    if error.get(ContextKind::InvalidArg) == Some(&ContextValue::String("--timeout".into())) {
+        let tip = "use '--deadline' to limit the total time, or '--progress-timeout' for silence";
+        error.remove(ContextKind::SuggestedArg);
+        error.remove(ContextKind::Usage);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 pub fn flag(limit: Limit) -> String {
