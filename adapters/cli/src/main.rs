@@ -59,7 +59,7 @@ fn main() {
 }
 
 fn dispatch(keeper: Keeper) -> Result<Status, Failure> {
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse().map_err(limits::point_to_deadline) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
