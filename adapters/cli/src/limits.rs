@@ -4,6 +4,7 @@ use std::env;
 use std::time::Duration;
 
 use clap::Args;
+use clap::error::{ContextKind, ContextValue};
 use unwedge_driver::{Limit, Policy, PolicyBuilder, PolicyError};
 
 use crate::duration;
@@ -210,6 +211,17 @@ fn set(builder: PolicyBuilder, given: &Given) -> PolicyBuilder {
         (Limit::KillWait, Some(value)) => builder.kill_wait(value),
         _ => builder,
     }
+}
+
+/// People type `--timeout`, and the flag that is spelt most like it is not the one that they mean.
+pub fn point_to_deadline(mut error: clap::Error) -> clap::Error {
+    if error.get(ContextKind::InvalidArg) == Some(&ContextValue::String("--timeout".into())) {
+        let tip = "use '--deadline' to limit the total time, or '--progress-timeout' for silence";
+        error.remove(ContextKind::SuggestedArg);
+        error.remove(ContextKind::Usage);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }
 
 pub fn flag(limit: Limit) -> String {
