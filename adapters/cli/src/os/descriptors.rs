@@ -9,6 +9,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, Gid, Mode, OFlags, Stat, Uid, fchmod, fchown, fstat};
 use rustix::io::{FdFlags, fcntl_getfd};
+use unwedge_driver::os::{Standard, write_all};
 
 /// Rust's runtime puts /dev/null in place of a closed stdin, stdout or stderr, and the child would
 /// inherit that. So we do it first, close-on-exec.
@@ -49,6 +50,17 @@ pub fn output_at(path: &Path) -> Option<File> {
     let output = outputs.into_iter().find(|output| is_open_on(output, &file))?;
     let shared = matches!(kind, FileType::RegularFile | FileType::Socket);
     shared.then(|| output.try_clone_to_owned().ok())?.map(File::from)
+}
+
+/// Writes a message or a record of ours, which may go to the file that has the child's output.
+pub fn write_own(to: &File, bytes: &[u8]) -> io::Result<()> {
+    if let Ok(file) = fstat(to) {
+        let outputs = [Standard::Stdout, Standard::Stderr].into_iter();
+        for output in outputs.filter(|output| is_open_on(output.fd(), &file)) {
+            output.expect_own_write(bytes.len());
+        }
+    }
+    write_all(to, bytes)
 }
 
 fn is_open_on(standard: impl AsFd, file: &Stat) -> bool {

@@ -231,7 +231,7 @@ fn append_to(path: &Path) -> io::Result<Writer> {
             }
             Err(error) => return Err(error),
         };
-    Ok(Writer::new(open, |file, bytes| unwedge_driver::os::write_all(file, bytes)))
+    Ok(Writer::new(open, descriptors::write_own))
 }
 
 fn is_fifo(path: &Path) -> bool {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::fs::FileType;
 use unwedge_driver::Signal;
-use unwedge_driver::os::{Extent, Standard, read_back, write_all};
+use unwedge_driver::os::{Extent, Standard, read_back};
 
 use super::writer::Writer;
 use crate::os::descriptors;
@@ -79,7 +79,7 @@ fn write_on_a_new_line(stderr: &File, lines: &[u8]) -> io::Result<()> {
     let relayed =
         relays.iter_mut().map(|it| std::mem::take(&mut **it)).filter(|it| *it).count() > 0;
     let mid_line = last.flatten().map_or(relayed, |last| last != b"\n");
-    write_all(stderr, &[if mid_line { &b"\n"[..] } else { b"" }, lines].concat())
+    descriptors::write_own(stderr, &[if mid_line { &b"\n"[..] } else { b"" }, lines].concat())
 }
 
 /// `SIGTERM`, or `signal 37`.

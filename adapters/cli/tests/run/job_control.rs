@@ -1,9 +1,12 @@
 //! A job that is stopped still meets its deadline, and one that is continued carries on.
 
-use unwedge_driver::Signal;
-use unwedge_tests::{eventually, stat};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
-use crate::harness::Run;
+use unwedge_driver::Signal;
+use unwedge_tests::{eventually, fixture, stat};
+
+use crate::harness::{Run, UNWEDGE};
 use crate::pty::Session;
 
 fn await_stop(session: &Session) {
@@ -43,18 +46,17 @@ fn with_nobody_to_continue_it_it_is_stuck() {
 
 #[test]
 fn without_a_terminal_a_stop_signal_stops_the_child_for_as_long_as_it_stops_us() {
-    use std::os::unix::process::CommandExt;
-
     // Not in a session of its own, where the kernel would ignore the signal.
-    let mut command = std::process::Command::new("sh");
-    let script = r#"exec "$0" run -- "$1" default TSTP block USR1 pid await USR1 exit 5"#;
-    command.args(["-c", script, crate::harness::UNWEDGE]).arg(unwedge_tests::fixture());
-    command
-        .process_group(0)
-        .stdin(std::process::Stdio::null())
-        .stdout(std::process::Stdio::piped());
+    let mut command = Command::new(UNWEDGE);
+    command.args(["run", "--"]).arg(fixture()).args(["pid", "cat", "exit", "5"]);
+    command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
     // SAFETY: The call is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGTSTP, libc::SIG_DFL))) };
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGTSTP, libc::SIG_DFL);
+            Ok(())
+        })
+    };
     let mut run = Run { command, folder: tempfile::tempdir().unwrap() }.start();
     let both = [run.line().parse().unwrap(), run.child.id()];
     let are_stopped =
@@ -63,6 +65,6 @@ fn without_a_terminal_a_stop_signal_stops_the_child_for_as_long_as_it_stops_us()
     eventually("both have stopped", || are_stopped(true));
     run.signal(Signal::CONT);
     eventually("both run again", || are_stopped(false));
-    run.signal(Signal::USR1);
+    run.child.stdin = None;
     assert_eq!(run.await_exit().code(), Some(5));
 }

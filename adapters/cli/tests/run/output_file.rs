@@ -50,6 +50,14 @@ fn another_programs_lines_in_the_same_log_are_not_the_childs_progress() {
 }
 
 #[test]
+fn our_own_words_in_that_file_are_not_the_childs_output() {
+    let flags = "--progress-timeout 1s --deadline 3s --observe-only";
+    let (mut run, log) = logging(Run::shell(flags, "echo elsewhere >/dev/null; exec sleep 4"));
+    run.command.stderr(log);
+    assert_eq!(run.finish().events("health"), ["healthy", "stuck", "deadline_exceeded"]);
+}
+
+#[test]
 fn our_first_message_begins_on_a_line_of_its_own() {
     let run = || Run::shell("--progress-timeout 1s", "printf unfinished >&2; exec sleep 50");
     assert!(run().finish().stderr.starts_with("unfinished\nunwedge: "));

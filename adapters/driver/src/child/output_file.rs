@@ -3,6 +3,7 @@
 //! Other programs may write to the same file, even through the same descriptor, so a change is the
 //! child's output only if its tree has written something too.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use unwedge_core::Time;
@@ -14,6 +15,16 @@ use crate::os::{self, Extent, Process, Written};
 const MOST_OFTEN: Duration = Duration::from_millis(10);
 /// Output is noticed up to this much late, which only favours the child.
 const LEAST_OFTEN: Duration = Duration::from_secs(2);
+
+/// For stdout and stderr: how much we have written there ourselves that no check has seen yet.
+static OWN_BYTES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+impl Standard {
+    /// Says that this process is about to write to its file, which is not the child's output.
+    pub fn expect_own_write(self, length: usize) {
+        OWN_BYTES[self as usize].fetch_add(length as u64, Ordering::Relaxed);
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct OutputFile {
@@ -38,7 +49,10 @@ impl OutputFile {
         self.next_check = now + self.period;
         let new = Extent::of(self.which.fd());
         let old = std::mem::replace(&mut self.extent, new);
-        if new == old {
+        let (grown, own) = (new.size.saturating_sub(old.size), &OWN_BYTES[self.which as usize]);
+        let ours = own.load(Ordering::Relaxed).min(grown);
+        own.fetch_sub(ours, Ordering::Relaxed);
+        if new == old || grown > 0 && ours == grown {
             return false;
         }
         let written = process.written().map(|new| {
