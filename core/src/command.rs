@@ -25,6 +25,10 @@ pub enum Command {
     Probe,
     /// The last command for this peer. Its id is now stale.
     Outcome(Outcome),
+    /// A sample has shown no life. Read the tree's sockets, files and pipes, and the processes that
+    /// it is blocked on, and answer with [`Input::Inspection`](crate::Input::Inspection). An
+    /// adapter that cannot need not answer.
+    Inspect,
 }
 
 /// How a peer is doing. Unlike a [`Cause`], it can recover.
@@ -72,6 +76,9 @@ pub struct Evidence {
     pub since_progress: Duration,
     /// Time since its last sign of life, or since it began, less what was discounted.
     pub since_life: Duration,
+    /// For how long its tree had been sampled, since its last progress or pong. Nothing is known
+    /// of what it used before that.
+    pub sampled_for: Duration,
 }
 
 /// A step of the ladder. Steps only escalate, in this order.

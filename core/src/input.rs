@@ -80,6 +80,9 @@ pub enum Input {
     Stop,
     /// Jump to Kill.
     Kill,
+
+    /// What the peer's tree has done so far that a [`Sample`] does not show.
+    Inspection(Inspection),
 }
 
 /// How a peer's work ended, by its own account or that of its stream.
@@ -172,4 +175,21 @@ impl Sample {
     pub const fn new(cpu: Duration, read: u64, written: u64) -> Self {
         Self { cpu, read, written }
     }
+}
+
+/// Running totals of the signs of life that cost more to read than a [`Sample`].
+///
+/// Only the differences between inspections matter, so the totals may start anywhere. Begin with
+/// the default, and set those that you can measure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Bytes that the tree moved over TCP, without keep-alives and without those that lie unread.
+    pub network: u64,
+    /// Bytes by which it made files grow.
+    pub appended: u64,
+    /// Bytes that it took from pipes.
+    pub piped: u64,
+    /// What other processes used while it was blocked on them, or while they were watched for it.
+    pub delegated: Sample,
 }

@@ -83,6 +83,10 @@ impl PeerKind {
         matches!(self.form, Form::Stream | Form::StreamingCommand)
     }
 
+    pub(crate) const fn is_plain_command(self) -> bool {
+        matches!(self.form, Form::Command)
+    }
+
     pub(crate) const fn is_sampled(self) -> bool {
         self.sampled
     }

@@ -38,6 +38,8 @@ pub mod health;
 pub mod journal;
 #[doc(hidden)]
 pub mod output;
+#[doc(hidden)]
+pub mod life;
 pub mod stream;
 pub mod wire;
 
@@ -60,7 +62,7 @@ mod wheel;
 pub use checkpoint::{Checkpoint, CheckpointError};
 pub use classify::Activity;
 pub use command::{Cause, Command, Evidence, Health, Outcome, Step, Verdict};
-pub use input::{Ending, Exit, Input, Sample};
+pub use input::{Ending, Exit, Input, Inspection, Sample};
 pub use kind::PeerKind;
 pub use limit::Limit;
 pub use notify::Notification;

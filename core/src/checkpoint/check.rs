@@ -9,6 +9,7 @@ use super::codec::Flaw;
 use super::state::{PeerState, State};
 use crate::Step;
 use crate::clock::Now;
+use crate::peer::sampling::QuietSpell;
 use crate::time::NEVER;
 
 impl State {
@@ -53,7 +54,8 @@ impl PeerState {
             [hold.blocked_at, departure.gone_at, departure.ladder.map(|ladder| ladder.taken_at)];
         let past = on_its_own_clock.iter().all(|at| *at <= Some(own))
             && on_the_observed_clock.iter().all(|at| *at <= Some(now.observed()));
-        require(past, "a peer did something in the future")
+        require(past, "a peer did something in the future")?;
+        self.spell.iter().try_for_each(|spell| spell.check(own))
     }
 
     /// Any other combination would leave the peer without an outcome for ever.
@@ -68,6 +70,17 @@ impl PeerState {
             (Some(_), _) => departure.gone_at.is_some(),
         };
         require(sound, "a peer's cause and its ladder disagree")
+    }
+}
+
+impl QuietSpell {
+    fn check(&self, own: u64) -> Result<(), Flaw> {
+        let baseline = self.baseline.map(|(at, _)| at);
+        let times = [Some(self.since), self.inspected_at, baseline, self.sustained_at];
+        let mut spans = self.sampled.iter().chain(&self.inspected);
+        let past = times.iter().all(|at| *at <= Some(own))
+            && spans.all(|span| span.from <= span.until && span.until <= own);
+        require(past, "a peer was measured in the future")
     }
 }
 

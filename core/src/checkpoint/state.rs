@@ -7,13 +7,16 @@ use alloc::vec::Vec;
 use super::codec::{Stored, structure};
 use crate::clock::{Now, Stride};
 use crate::ladder::{Drain, Ladder};
+use crate::life::Used;
 use crate::peer::departure::Departure;
 use crate::peer::hold::Hold;
+use crate::peer::sampling::{QuietSpell, Span};
 use crate::peer::watch::{Excuses, Watch};
 use crate::peer::{Look, ORDINARY, Peer, Rare};
 use crate::slots::Slots;
 use crate::{
-    Cause, Ending, Exit, Health, PeerId, PeerKind, Policy, Sample, Step, Supervisor, Verdict,
+    Cause, Ending, Exit, Health, Inspection, PeerId, PeerKind, Policy, Sample, Step, Supervisor,
+    Verdict,
 };
 
 /// One that was read must pass [`State::check`] before anything else is done with it.
@@ -32,7 +35,7 @@ pub(crate) struct State {
     pub peers: Vec<PeerState>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct PeerState {
     pub slot: u32,
     pub policy: u32,
@@ -45,6 +48,7 @@ pub(crate) struct PeerState {
     pub born: u64,
     pub offset: u64,
     pub look: Option<Look>,
+    pub spell: Option<QuietSpell>,
 }
 
 structure!(State, "field of a state" () {
@@ -64,6 +68,25 @@ structure!(PeerState, "field of a peer" (
     1 => born: u64,
     2 => offset: u64,
     3 => look: Option<Look>,
+    4 => spell: Option<QuietSpell>,
+});
+
+structure!(QuietSpell, "field of a quiet spell" () {
+    1 => since: u64,
+    2 => sampled: Vec<Span>,
+    3 => inspected: Vec<Span>,
+    4 => inspected_at: Option<u64>,
+    5 => baseline: Option<(u64, Inspection)>,
+    6 => sustained_at: Option<u64>,
+});
+
+structure!(Span, "field of a span" (from: u64, until: u64, used: Used) {});
+
+structure!(Used, "kind of use" () {
+    1 => cpu: u64,
+    2 => read: u64,
+    3 => written: u64,
+    4 => network: u64,
 });
 
 structure!(Watch, "field of a watch" () {
@@ -139,7 +162,8 @@ impl State {
                 numbers.insert(key.clone(), policies.len() as u32);
                 policies.push(policy.clone());
             }
-            let Rare { hold, excuses, departure, look } = *rare.as_deref().unwrap_or(&ORDINARY);
+            let Rare { hold, excuses, departure, look, ref spell } =
+                *rare.as_deref().unwrap_or(&ORDINARY);
             peers.push(PeerState {
                 slot,
                 policy: numbers[&key],
@@ -152,6 +176,7 @@ impl State {
                 born: *born,
                 offset: *offset,
                 look,
+                spell: spell.as_deref().cloned(),
             });
         }
         let Now { real, unobserved } = supervisor.clock.now();
@@ -173,7 +198,8 @@ impl State {
     pub fn live_peers(&self) -> impl Iterator<Item = (PeerId, Peer)> {
         self.peers.iter().map(|stored| {
             let PeerState { hold, excuses, departure, look, .. } = *stored;
-            let rare = Rare { hold, excuses, departure, look };
+            let spell = stored.spell.clone().map(Box::new);
+            let rare = Rare { hold, excuses, departure, look, spell };
             let peer = Peer {
                 policy: self.policies[stored.policy as usize].clone(),
                 kind: stored.kind,

@@ -7,8 +7,8 @@ use super::codec::{Flaw, Stored, structure, variants};
 use crate::kind::Form;
 use crate::policy::Rules;
 use crate::{
-    Cause, Command, Ending, Evidence, Exit, Health, Input, Limit, Outcome, PeerId, PeerKind,
-    Policy, PolicyBuilder, Sample, Step, Verdict,
+    Cause, Command, Ending, Evidence, Exit, Health, Input, Inspection, Limit, Outcome, PeerId,
+    PeerKind, Policy, PolicyBuilder, Sample, Step, Verdict,
 };
 
 variants!(Input, "input" {
@@ -41,6 +41,7 @@ variants!(Input, "input" {
     27 => Resume,
     28 => Stop,
     29 => Kill,
+    30 => Inspection(inspection: Inspection),
 });
 
 variants!(Command, "command" {
@@ -51,6 +52,7 @@ variants!(Command, "command" {
     5 => Step(step: Step),
     6 => Probe,
     7 => Outcome(outcome: Outcome),
+    8 => Inspect,
 });
 
 variants!(Health, "health" {
@@ -135,11 +137,19 @@ structure!(Sample, "field of a sample" () {
     3 => written: u64,
 });
 
+structure!(Inspection, "field of an inspection" () {
+    1 => network: u64,
+    2 => appended: u64,
+    3 => piped: u64,
+    4 => delegated: Sample,
+});
+
 structure!(Evidence, "field of evidence" () {
     1 => elapsed: Duration,
     2 => discounted: Duration,
     3 => since_progress: Duration,
     4 => since_life: Duration,
+    5 => sampled_for: Duration,
 });
 
 structure!(Verdict, "field of a verdict" (health: Health, evidence: Evidence) {

@@ -24,6 +24,7 @@
 
 pub(crate) mod departure;
 pub(crate) mod hold;
+pub(crate) mod sampling;
 pub(crate) mod watch;
 
 use alloc::boxed::Box;
@@ -40,6 +41,7 @@ use crate::{
 };
 use departure::Departure;
 use hold::Hold;
+use sampling::QuietSpell;
 use watch::{Excuses, Watch};
 
 /// Long enough for a runtime to deliver what it has already received.
@@ -70,10 +72,16 @@ pub(crate) struct Rare {
     pub excuses: Excuses,
     pub departure: Departure,
     pub look: Option<Look>,
+    pub spell: Option<Box<QuietSpell>>,
 }
 
-pub(crate) const ORDINARY: Rare =
-    Rare { hold: Hold::NONE, excuses: Excuses::NONE, departure: Departure::NONE, look: None };
+pub(crate) const ORDINARY: Rare = Rare {
+    hold: Hold::NONE,
+    excuses: Excuses::NONE,
+    departure: Departure::NONE,
+    look: None,
+    spell: None,
+};
 
 /// A last look that has been asked for, and the real time at which its confirmation ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,7 +159,8 @@ impl Peer {
             Input::Usage(count) => self.usage(count, own),
             Input::Life => self.life(own),
             Input::Pong(number) => self.pong(number, own),
-            Input::Sample(sample) => self.sample(sample, own),
+            Input::Sample(sample) => self.sample(sample, turn),
+            Input::Inspection(inspection) => self.inspection(inspection, own),
             Input::Idle => self.idle(own),
             Input::Work => self.work(own),
             Input::Wait(span) => self.wait(nanos(span), own),
@@ -300,6 +309,7 @@ impl Peer {
             discounted: Duration::from_nanos(elapsed - own),
             since_progress: Duration::from_nanos(own - self.watch.last_progress),
             since_life: Duration::from_nanos(own - self.watch.last_life()),
+            sampled_for: Duration::from_nanos(self.sampled_for(own)),
         };
         Verdict { health: self.health, limit, evidence }
     }

@@ -4,14 +4,8 @@
 
 use super::{Charge, Peer, Turn};
 use crate::clock::Now;
-use crate::time::{NEVER, nanos, reached};
+use crate::time::{NEVER, reached};
 use crate::{Command, Health, Limit, Sample};
-
-// Real use, for each second. An idle poller at 10 Hz measured 0.3% of a core and 11 KB read.
-const REAL_CPU: u64 = SECOND / 100;
-const REAL_READ: u64 = 64 * 1024;
-const REAL_WRITTEN: u64 = 1024;
-const SECOND: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Watch {
@@ -85,10 +79,6 @@ impl Excuses {
         triggered: false,
         stopping_since: None,
     };
-
-    fn end_sampling(&mut self) {
-        (self.sampling, self.baseline) = (false, None);
-    }
 }
 
 /// What the peer says and does.
@@ -130,8 +120,8 @@ impl Peer {
             return self.life(now);
         }
         self.watch.last_progress = now;
+        self.end_sampling();
         self.amend(|excuses| {
-            excuses.end_sampling();
             excuses.waiting_since = None;
             if excuses.wait_until <= now {
                 excuses.wait_until = 0;
@@ -155,21 +145,8 @@ impl Peer {
         if self.watch.ping_outstanding && number == self.watch.ping {
             self.watch.ping_outstanding = false;
             self.life(now);
-            self.amend(Excuses::end_sampling);
+            self.end_sampling();
         }
-    }
-
-    pub(super) fn sample(&mut self, sample: Sample, now: u64) {
-        let interval = self.silence().ping_interval;
-        if let Some((since, earlier)) = self.rare().excuses.baseline {
-            // Over a short window one twitch of a poller would look like work.
-            if is_real_use(earlier, sample, interval.max(now - since)) {
-                self.life(now);
-            } else if now - since < interval {
-                return;
-            }
-        }
-        self.rare_mut().excuses.baseline = Some((now, sample));
     }
 
     pub(super) fn idle(&mut self, now: u64) {
@@ -269,7 +246,8 @@ impl Peer {
         }
         let silence = self.silence();
         let last = self.watch.last_life().max(self.watch.asked_at);
-        last.saturating_add(silence.ping_interval).max(needed.saturating_sub(silence.pong))
+        let next = last.saturating_add(silence.ping_interval);
+        next.max(needed.saturating_sub(silence.pong)).min(self.next_early_sample(needed))
     }
 
     /// Pings or samples if it is time to, and says whether it sampled.
@@ -340,8 +318,8 @@ impl Peer {
     }
 
     /// When it has gone without both progress and life for too long.
-    fn silent_from(&self) -> (u64, Limit) {
-        let needed = self.life_needed_from();
+    pub(super) fn silent_from(&self) -> (u64, Limit) {
+        let needed = self.life_needed_from().max(self.sustained_until());
         let lifeless = self.watch.last_life().saturating_add(self.policy.life_window(self.kind));
         let asked = match self.next_ask() {
             // A peer that was not asked is never blamed for not answering.
@@ -379,7 +357,8 @@ impl Peer {
     fn busy_from(&self) -> u64 {
         let due = self.progress_due();
         let alive_until = self.watch.other_life.saturating_add(self.policy.life_window(self.kind));
-        if alive_until.max(self.rare().excuses.wait_until) > due { due } else { NEVER }
+        let excused_until = self.rare().excuses.wait_until.max(self.sustained_until());
+        if alive_until.max(excused_until) > due { due } else { NEVER }
     }
 
     /// When it began to start, reload or stop, during which only the startup timeout applies.
@@ -394,13 +373,4 @@ impl Peer {
             false => NEVER,
         }
     }
-}
-
-fn is_real_use(earlier: Sample, later: Sample, window: u64) -> bool {
-    let at_least = |used: u64, each_second: u64| {
-        u128::from(used) * u128::from(SECOND) >= u128::from(each_second) * u128::from(window)
-    };
-    at_least(nanos(later.cpu.saturating_sub(earlier.cpu)), REAL_CPU)
-        || at_least(later.read.saturating_sub(earlier.read), REAL_READ)
-        || at_least(later.written.saturating_sub(earlier.written), REAL_WRITTEN)
 }

@@ -104,6 +104,10 @@ impl PolicyBuilder {
 
     /// How recent life must be once the progress timeout has passed. 10 s by default. A peer that
     /// cannot be asked, such as a stream, gets the progress timeout.
+    ///
+    /// Unless this is set, a command with no control channel is also alive while its use over the
+    /// last progress timeout is real, so it may rest after its work for that long.
+    #[doc(alias = "life_timeout")]
     pub fn pong_timeout(self, limit: Duration) -> Self {
         Self { pong_timeout: Some(limit), ..self }
     }

@@ -9,7 +9,8 @@ pub(crate) enum Rules {
     /// Those of release 0.1.0, whose files name no revision.
     #[default]
     First,
-    /// A drain is not one of a peer's two stop requests.
+    /// A drain is not one of a peer's two stop requests. A lifeless tree is inspected, and a
+    /// command's use is also judged over its whole progress timeout.
     Second,
 }
 

@@ -3,6 +3,7 @@
 mod checkers;
 mod classifier;
 mod health;
+mod life;
 mod notify_datagrams;
 mod policy;
 mod properties;

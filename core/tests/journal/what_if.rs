@@ -10,6 +10,7 @@ use unwedge_core::{
 
 use super::{Story, journal_of_a_hang, secs, verdicts};
 use crate::checkers::tape::{play, read};
+use crate::fixtures::first_rules;
 
 fn what_if(journal: &[u8], change: fn(PolicyBuilder) -> PolicyBuilder) -> Vec<Entry> {
     let mut what_if = WhatIf::new(change);
@@ -32,9 +33,23 @@ fn steps(entries: &[Entry]) -> Vec<(u64, Step)> {
 
 /// An observed peer that works for 10 s, is silent for `silence`, and works again.
 fn with_a_silence(kind: PeerKind, silence: u64, alive: bool) -> Vec<u8> {
+    with_a_silence_under(Policy::builder(), kind, silence, alive)
+}
+
+/// The same under the first rules, by which even a command is asked only as its timeout nears.
+fn asked_late(kind: PeerKind, silence: u64, alive: bool) -> Vec<u8> {
+    with_a_silence_under(first_rules(), kind, silence, alive)
+}
+
+fn with_a_silence_under(
+    policy: PolicyBuilder,
+    kind: PeerKind,
+    silence: u64,
+    alive: bool,
+) -> Vec<u8> {
     let mut story = Story::new(Options::new());
     story.alive = alive;
-    let peer = story.add(&Policy::builder().observe_only(true).build().unwrap(), kind);
+    let peer = story.add(&policy.observe_only(true).build().unwrap(), kind);
     story.tell(peer, Input::Ready);
     story.work(peer, 100, Duration::from_millis(100));
     story.work(peer, 1, secs(silence));
@@ -73,7 +88,7 @@ fn a_shorter_limit_convicts_a_stream_and_shows_that_it_went_on() {
 #[test]
 fn a_peer_that_was_not_asked_is_not_said_to_be_stuck() {
     for kind in [PeerKind::command(), PeerKind::worker(), PeerKind::socket()] {
-        let journal = with_a_silence(kind, 200, true);
+        let journal = asked_late(kind, 200, true);
         let entries = what_if(&journal, |given| given.progress_timeout(secs(2)));
         assert_eq!(unproven(&entries), [12]);
         let later: Vec<_> = verdicts(&entries).into_iter().filter(|(at, _)| *at > 0).collect();
@@ -82,8 +97,17 @@ fn a_peer_that_was_not_asked_is_not_said_to_be_stuck() {
 }
 
 #[test]
+fn a_command_is_sampled_through_its_whole_silence_so_a_shorter_limit_can_be_judged() {
+    for (alive, health) in [(false, Stuck), (true, Busy)] {
+        let journal = with_a_silence(PeerKind::command(), 100, alive);
+        let entries = what_if(&journal, |given| given.progress_timeout(secs(30)));
+        assert_eq!(verdicts(&entries), [(0, Healthy), (40, health), (110, Healthy)]);
+    }
+}
+
+#[test]
 fn a_doubt_is_settled_once_the_recorded_run_has_asked_in_vain() {
-    let journal = with_a_silence(PeerKind::command(), 200, false);
+    let journal = asked_late(PeerKind::command(), 200, false);
     let entries = what_if(&journal, |given| given.progress_timeout(secs(30)));
     assert_eq!(unproven(&entries), [40]);
     assert_eq!(verdicts(&entries), [(0, Healthy), (130, Stuck), (210, Healthy)]);
@@ -91,7 +115,7 @@ fn a_doubt_is_settled_once_the_recorded_run_has_asked_in_vain() {
 
 #[test]
 fn a_doubt_stands_if_the_recorded_run_asked_for_too_little_of_the_pong_timeout() {
-    let journal = with_a_silence(PeerKind::command(), 125, false);
+    let journal = asked_late(PeerKind::command(), 125, false);
     let entries = what_if(&journal, |g| g.progress_timeout(secs(60)).pong_timeout(secs(60)));
     assert_eq!(
         (unproven(&entries), verdicts(&entries)),
@@ -101,7 +125,7 @@ fn a_doubt_stands_if_the_recorded_run_asked_for_too_little_of_the_pong_timeout()
 
 #[test]
 fn one_sample_is_only_a_baseline_and_convicts_nobody() {
-    let journal = with_a_silence(PeerKind::command(), 200, true);
+    let journal = asked_late(PeerKind::command(), 200, true);
     let entries = what_if(&journal, |given| {
         given.progress_timeout(Duration::from_millis(110_990)).pong_timeout(secs(2))
     });
@@ -111,7 +135,7 @@ fn one_sample_is_only_a_baseline_and_convicts_nobody() {
 #[test]
 fn the_busy_limit_settles_a_doubt_because_life_would_not_have_helped() {
     for kind in [PeerKind::command(), PeerKind::worker(), PeerKind::socket()] {
-        let journal = with_a_silence(kind, 100, true);
+        let journal = asked_late(kind, 100, true);
         let entries = what_if(&journal, |g| g.progress_timeout(secs(30)).busy_limit(secs(60)));
         assert_eq!(unproven(&entries), [40]);
         assert!(verdicts(&entries).ends_with(&[(0, Healthy), (70, Stuck), (110, Healthy)]));

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
 use unwedge_core::{
-    Ending, Exit, Input, Limit, PeerId, PeerKind, Policy, PolicyBuilder, Sample, Step, Supervisor,
-    Time,
+    Ending, Exit, Input, Inspection, Limit, PeerId, PeerKind, Policy, PolicyBuilder, Sample, Step,
+    Supervisor, Time,
 };
 
 use super::promises::Record;
@@ -193,7 +193,7 @@ pub fn kind(source: &mut Unstructured<'_>) -> Result<(PeerKind, bool)> {
 }
 
 pub fn input(source: &mut Unstructured<'_>, last_ping: u32) -> Result<Input> {
-    Ok(match source.int_in_range(0..=35)? {
+    Ok(match source.int_in_range(0..=36)? {
         0 | 29..=32 => Input::Ready,
         1 => Input::Start,
         2 | 33 => Input::Progress,
@@ -212,6 +212,13 @@ pub fn input(source: &mut Unstructured<'_>, last_ping: u32) -> Result<Input> {
             let mut bytes = || span(source).map(|span| span.as_nanos() as u64);
             let (read, written) = (bytes()?, bytes()?);
             Input::Sample(Sample::new(span(source)?, read, written))
+        }
+        36 => {
+            let mut inspection = Inspection::default();
+            inspection.network = span(source)?.as_nanos() as u64;
+            (inspection.appended, inspection.piped) = (source.int_in_range(0..=1)?, 0);
+            inspection.delegated.cpu = span(source)?;
+            Input::Inspection(inspection)
         }
         15 => Input::Work,
         16 => Input::End(*source.choose(&[Ending::Completed, Ending::Failed])?),

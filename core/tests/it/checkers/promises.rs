@@ -103,7 +103,7 @@ impl Record {
                 assert!(!self.paused && self.step.is_none());
                 (self.ping, self.ping_answered) = (number, false);
             }
-            Command::Sample => assert_eq!(self.kind, self.kind.sampled(true)),
+            Command::Sample | Command::Inspect => assert_eq!(self.kind, self.kind.sampled(true)),
             Command::Look => self.looked = true,
             Command::Probe => assert_eq!(self.health, Some(Health::Stuck)),
             Command::Verdict(verdict) => self.judged(verdict, now),
@@ -120,6 +120,7 @@ impl Record {
         // The clock stops one nanosecond short of the last instant.
         assert!(evidence.elapsed.abs_diff(now.since(self.born)).as_nanos() <= 1);
         assert!(evidence.since_life <= evidence.since_progress);
+        assert!(evidence.sampled_for <= evidence.elapsed - evidence.discounted);
         assert!(evidence.since_progress + evidence.discounted <= evidence.elapsed);
         if !matches!(health, Health::Stuck | Health::DeadlineExceeded) {
             return;

@@ -69,8 +69,8 @@ fn a_first_sample_that_comes_late_is_still_compared_with_a_second() {
         world.tell(peer, Input::Resume);
     }
     world.run_until(32.0);
-    assert_eq!(world.samples(peer), [30.0, 31.5]);
-    assert_eq!(world.verdicts(peer)[2..], [(31.5, Busy)]);
+    assert_eq!(world.samples(peer), [30.0, 30.75]);
+    assert_eq!(world.verdicts(peer)[2..], [(30.75, Busy)]);
 }
 
 /// An unsampled worker that is told of these seconds of CPU at these times.

@@ -6,8 +6,8 @@ use std::time::Duration;
 pub use unwedge_core::Health::*;
 pub use unwedge_core::Step::*;
 pub use unwedge_core::{
-    Cause, Ending, Exit, Health, Input, Limit, PeerId, PeerKind, Policy, PolicyBuilder, Sample,
-    Step, Time,
+    Cause, Ending, Exit, Health, Input, Inspection, Limit, PeerId, PeerKind, Policy, PolicyBuilder,
+    Sample, Step, Time,
 };
 use unwedge_core::{Command, Outcome, Supervisor, Verdict};
 
@@ -49,6 +49,8 @@ struct Puppet {
     each_second: Sample,
     used: Sample,
     used_by: Time,
+    /// What an inspection finds at a time, if the adapter can make one.
+    inspection: Option<fn(f64) -> Inspection>,
 }
 
 impl Puppet {
@@ -106,6 +108,10 @@ impl World {
         let now = self.now;
         self.puppet(peer).meter(now);
         self.puppet(peer).each_second = rate;
+    }
+
+    pub fn find_on_inspection(&mut self, peer: PeerId, totals_at: fn(f64) -> Inspection) {
+        self.puppet(peer).inspection = Some(totals_at);
     }
 
     pub fn leave_unread(&mut self, peer: PeerId, input: Input) {
@@ -177,6 +183,10 @@ impl World {
             let answers = match command {
                 Command::Ping(number) if puppet.answers_pings => vec![Input::Pong(number)],
                 Command::Sample => vec![Input::Sample(puppet.meter(now))],
+                Command::Inspect => {
+                    let found = puppet.inspection.map(|at| at(seconds(now.since(Time::ZERO))));
+                    found.map(Input::Inspection).into_iter().collect()
+                }
                 Command::Look => std::mem::take(&mut puppet.unread),
                 _ => Vec::new(),
             };
@@ -216,6 +226,10 @@ impl World {
 
     pub fn samples(&self, peer: PeerId) -> Vec<f64> {
         self.times_of(peer, Command::Sample)
+    }
+
+    pub fn inspections(&self, peer: PeerId) -> Vec<f64> {
+        self.times_of(peer, Command::Inspect)
     }
 
     pub fn looks(&self, peer: PeerId) -> Vec<f64> {

@@ -1,0 +1,14 @@
+//! What counts as life in a process tree that says nothing. Shared with the driver only.
+//!
+//! An adapter gathers the facts. These rules turn them into the totals of an
+//! [`Inspection`](crate::Inspection), and the supervisor holds those against the thresholds.
+
+mod far_end;
+mod threshold;
+mod traffic;
+mod trickle;
+
+pub use far_end::{Exchange, FarEnd, Service};
+pub use threshold::{Used, is_polling};
+pub use traffic::{Counters, Traffic};
+pub use trickle::{FileChange, PipeChange};
