@@ -168,12 +168,14 @@ pub struct Sample {
     pub read: u64,
     /// Bytes written.
     pub written: u64,
+    /// How often its threads were given a core. This is evidence, and decides nothing.
+    pub wakeups: u64,
 }
 
 impl Sample {
     /// A sample with these totals.
     pub const fn new(cpu: Duration, read: u64, written: u64) -> Self {
-        Self { cpu, read, written }
+        Self { cpu, read, written, wakeups: 0 }
     }
 }
 

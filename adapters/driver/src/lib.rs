@@ -13,6 +13,7 @@
 //! ```
 
 pub mod blocking;
+pub mod diagnosis;
 pub mod health;
 pub mod journal;
 #[doc(hidden)]
@@ -25,6 +26,7 @@ mod driver;
 mod engine;
 mod error;
 mod handle;
+mod inspect;
 mod socket;
 mod supervisor;
 mod worker;

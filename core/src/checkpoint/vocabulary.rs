@@ -135,6 +135,7 @@ structure!(Sample, "field of a sample" () {
     1 => cpu: Duration,
     2 => read: u64,
     3 => written: u64,
+    4 => wakeups: u64,
 });
 
 structure!(Inspection, "field of an inspection" () {

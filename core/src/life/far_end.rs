@@ -20,6 +20,8 @@ pub enum Service {
     Dedicated,
     /// It is a server with other clients too.
     Shared(Exchange),
+    /// It is a client of the tree, and whatever it does is its own business.
+    Client,
 }
 
 impl FarEnd {
@@ -28,6 +30,7 @@ impl FarEnd {
         !self.is_ancestor
             && match self.service {
                 Service::Dedicated => true,
+                Service::Client => false,
                 Service::Shared(exchange) => exchange.is_unanswered(),
             }
     }

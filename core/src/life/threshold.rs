@@ -77,8 +77,10 @@ pub fn is_polling(used: Used, wakeups: u64, window: Duration) -> bool {
     let window = nanos(window);
     let moves_data = reaches(used.written, REAL_WRITTEN * 64, window)
         || reaches(used.network, REAL_NETWORK, window);
-    let brief = used.cpu / wakeups.max(1) < nanos(LONGEST_POLL);
-    reaches(wakeups.saturating_mul(2), 1, window) && brief && used.cpu < window / 2 && !moves_data
+    let brief = used.cpu / wakeups.max(1) < nanos(LONGEST_POLL) && used.cpu < window / 2;
+    // A shell's loop wakes seldom, and starts a whole program each time.
+    let light = used.cpu < window / 10;
+    reaches(wakeups.saturating_mul(2), 1, window) && (brief || light) && !moves_data
 }
 
 /// Whether `amount` in `window` nanoseconds is at least `each_second`.

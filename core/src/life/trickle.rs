@@ -19,6 +19,13 @@ impl FileChange {
     pub fn appended(self) -> u64 {
         if self.position_stood { 0 } else { self.grew.min(self.written) }
     }
+
+    /// The same for a file that the process was not seen to have open. Only the amounts can show
+    /// that it was the writer, so they must agree, but for what a shell passes through pipes.
+    pub fn appended_unopened(self) -> u64 {
+        let agree = (self.grew..=self.grew.saturating_mul(4)).contains(&self.written);
+        if agree { self.grew } else { 0 }
+    }
 }
 
 /// What happened to one pipe that a process may read, between two readings.

@@ -51,6 +51,13 @@ fn a_shared_log_that_another_program_fills_is_not_ours() {
 }
 
 #[test]
+fn a_file_that_is_not_open_is_ours_only_if_it_grew_by_about_what_we_wrote() {
+    let appended =
+        |written| FileChange { grew: 40, written, position_stood: false }.appended_unopened();
+    assert_eq!([8, 40, 70, 4000].map(appended), [0, 40, 40, 0]);
+}
+
+#[test]
 fn reads_of_other_things_are_not_input_from_a_pipe() {
     let poller = PipeChange { read_by_waiters: 0, read: 11_000, unread: Some((0, 0)) };
     assert_eq!(poller.taken(), 0);
@@ -60,10 +67,11 @@ fn reads_of_other_things_are_not_input_from_a_pipe() {
 }
 
 #[test]
-fn an_ancestor_never_works_for_us() {
+fn neither_an_ancestor_nor_a_client_works_for_us() {
     let holder = FarEnd { is_ancestor: false, service: Service::Dedicated };
     assert!(holder.works_for_us());
     assert!(!FarEnd { is_ancestor: true, ..holder }.works_for_us());
+    assert!(!FarEnd { service: Service::Client, ..holder }.works_for_us());
 }
 
 #[test]

@@ -7,6 +7,7 @@ use unwedge_core::stream::BuiltIn;
 use unwedge_core::wire::Frame;
 use unwedge_core::{Cause, Step, Verdict};
 
+use crate::diagnosis::Diagnosis;
 use crate::{Member, Signal};
 
 /// One item of [`Peer::events`](crate::Peer::events).
@@ -75,7 +76,9 @@ impl Event {
                 | Frame::TunnelEnd(bytes)
                 | Frame::TunnelError(bytes),
             ) => bytes.len(),
-            Self::Verdict { snapshot: Some(snapshot), .. } => 256 * snapshot.tree().len(),
+            Self::Verdict { snapshot: Some(snapshot), .. } => {
+                256 * (snapshot.tree().len() + snapshot.diagnosis().waits.len())
+            }
             _ => 0,
         };
         size_of::<Self>() + payload
@@ -94,11 +97,21 @@ impl Event {
 
 /// What a child's tree was doing when it was convicted.
 #[derive(Clone, Debug)]
-pub struct Snapshot(Arc<(Vec<Member>, Vec<u8>)>);
+pub struct Snapshot(Arc<(Vec<Member>, Vec<u8>, Diagnosis)>);
 
 impl Snapshot {
     pub(crate) fn new(tree: Vec<Member>, last_output: Vec<u8>) -> Self {
-        Self(Arc::new((tree, last_output)))
+        Self(Arc::new((tree, last_output, Diagnosis::default())))
+    }
+
+    pub(crate) fn with_diagnosis(mut self, diagnosis: Diagnosis) -> Self {
+        Arc::make_mut(&mut self.0).2 = diagnosis;
+        self
+    }
+
+    /// Who waited for whom, and on what.
+    pub fn diagnosis(&self) -> &Diagnosis {
+        &self.0.2
     }
 
     /// The processes of the tree.

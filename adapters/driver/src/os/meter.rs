@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use unwedge_core::{Sample, Time};
 
-use super::kernel::{Fault, Kernel, Stat, Thread};
+use super::kernel::{Fault, Kernel, Stat, Thread, Usage};
 use super::trace::Trace;
 
 /// Over less than this, one ordinary wait for a core would be most of the window.
@@ -17,7 +17,7 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(100);
 
 /// A tree's totals, and the readings that they were last brought up to date with.
 #[derive(Debug, Default)]
-pub(super) struct Meter {
+pub(crate) struct Meter {
     total: Sample,
     readings: BTreeMap<u32, Reading>,
     /// When `threads` were read.
@@ -44,7 +44,7 @@ impl Meter {
         keeper: Option<&Stat>,
     ) -> Sample {
         let now = kernel.now();
-        if trace.partial || self.read(kernel, now, trace.all(), keeper).is_none() {
+        if trace.partial || self.read(now, trace.all(), keeper, |it| kernel.usage(it)).is_none() {
             // Our own lack of descriptors must not convict a tree, so it passes for busy.
             self.total.cpu += self.at.map_or(Duration::ZERO, |at| now.since(at));
             self.at = Some(now);
@@ -52,17 +52,18 @@ impl Meter {
         self.total
     }
 
-    fn read(
+    /// The same for any processes, or `None` if a read failed through a fault of ours.
+    pub(crate) fn read(
         &mut self,
-        kernel: &impl Kernel,
         now: Time,
         members: &[Stat],
         keeper: Option<&Stat>,
-    ) -> Option<()> {
+        usage: impl Fn(&Stat) -> Result<Usage, Fault>,
+    ) -> Option<Sample> {
         let mut readings = BTreeMap::new();
         let mut threads = BTreeMap::new();
         for process in keeper.into_iter().chain(members) {
-            let usage = match kernel.usage(process) {
+            let usage = match usage(process) {
                 Ok(usage) => usage,
                 Err(Fault::Failed) => return None,
                 Err(Fault::Gone | Fault::Denied) => continue,
@@ -96,7 +97,7 @@ impl Meter {
         self.readings = readings;
         let wanted = self.close_window(now, threads);
         self.total.cpu += ran.max(wanted);
-        Some(())
+        Some(self.total)
     }
 
     /// The demand since the window began. A window that is too short to tell stays open.

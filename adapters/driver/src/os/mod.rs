@@ -17,9 +17,12 @@ mod keeper;
 mod kernel;
 mod launch;
 mod main_process;
+#[cfg(target_os = "linux")]
+mod linux;
 mod member;
 mod meter;
 mod notify;
+mod observe;
 mod pace;
 mod pipe;
 mod process;
@@ -46,9 +49,13 @@ pub(crate) use journal_file::is_same_file;
 pub use keeper::Keeper;
 pub use kernel::{Fault, Identity, Kernel, Roster, Standing, Stat, Thread, Usage, Written};
 pub use launch::{CONTROL_FD, Launch, adopt, launch};
+#[cfg(target_os = "linux")]
+pub use linux::parse;
 pub use member::{Containment, Hindrance, Member};
 pub(crate) use notify::ManagerSocket;
 pub use pipe::{Datagram, Pipe, write_all};
+pub(crate) use meter::Meter;
+pub use observe::{find_process, observe};
 pub(crate) use pipe::{Descriptor, Role};
 pub use process::{Census, Process};
 pub use procfs::{Reaction, parse_stat, reaction};
@@ -63,3 +70,4 @@ pub use tree::{Terms, Tree};
 
 pub use crate::child::outlet::Standard;
 pub use crate::engine::{Loop, Next};
+pub use crate::inspect::source;

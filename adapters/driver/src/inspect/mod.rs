@@ -1,0 +1,20 @@
+//! Reading a quiet tree more closely than a sample does: its sockets, files and pipes, what its
+//! threads are blocked on, and who is at the other end.
+//!
+//! An *inspection* finds life, and a *diagnosis* explains a conviction. Both see the system only
+//! through a [`Source`], which has no way to signal a process. The rules are in
+//! [`unwedge_core::life`].
+
+mod deadlock;
+mod diagnose;
+mod examiner;
+mod far_ends;
+mod inspector;
+mod resolve;
+mod servers;
+mod sockets;
+pub mod source;
+mod trickle;
+mod view;
+
+pub(crate) use examiner::Examiner;

@@ -1,0 +1,177 @@
+//! Files that grow and pipes that are read, however slowly.
+
+use std::collections::{HashMap, HashSet};
+
+use unwedge_core::life::{FileChange, PipeChange};
+
+use super::far_ends::Graph;
+use super::resolve::{Blocked, is_to_itself};
+use super::source::{FileId, Object};
+use super::view::{Key, View, key};
+use crate::diagnosis::{Direction, Resource};
+use crate::os::Stat;
+
+/// How many pipes are asked for their backlog in one pass. Each has to be opened for that.
+const MOST_BACKLOGS: usize = 64;
+
+/// Running totals, and the readings that they were last brought up to date with.
+#[derive(Debug, Default)]
+pub(super) struct Trickle {
+    pub appended: u64,
+    pub piped: u64,
+    last: Option<Readings>,
+}
+
+#[derive(Debug, Default)]
+struct Readings {
+    /// Bytes read and written, by process or by thread.
+    io: HashMap<(u32, Option<u32>), Option<(u64, u64)>>,
+    open_files: HashMap<FileId, u64>,
+    nearby_files: HashMap<FileId, u64>,
+    /// Each pipe that could be read, with its backlog if that is known.
+    pipes: HashMap<Key, Option<u64>>,
+}
+
+struct Pass<'a> {
+    view: &'a View<'a>,
+    old: Readings,
+    new: Readings,
+    backlogs: usize,
+}
+
+impl Trickle {
+    pub fn update(&mut self, view: &View<'_>, graph: &Graph) {
+        let is_first = self.last.is_none();
+        let old = self.last.take().unwrap_or_default();
+        let mut pass = Pass { view, old, new: Readings::default(), backlogs: 0 };
+        let (mut appended, mut piped, mut writers, mut written) = (0, 0, Vec::new(), 0);
+        for (process, waits) in &graph.waiters {
+            let (_, wrote) = pass.io(process.pid, None);
+            appended += pass.open_files(process.pid, wrote);
+            piped += pass.pipes(process, waits);
+            written += wrote;
+            if pass.new.io[&(process.pid, None)].is_some_and(|(_, ever)| ever > 0) {
+                writers.push(*process);
+            }
+        }
+        let unopened = pass.nearby_files(&writers, written);
+        if !is_first {
+            self.appended += if appended > 0 { appended } else { unopened };
+            self.piped += piped;
+        }
+        self.last = Some(pass.new);
+    }
+}
+
+impl Pass<'_> {
+    /// What a process or a thread has read and written since the last pass.
+    fn io(&mut self, pid: u32, thread: Option<u32>) -> (u64, u64) {
+        let read = || self.view.source.io(pid, thread);
+        let now = *self.new.io.entry((pid, thread)).or_insert_with(read);
+        let then = self.old.io.get(&(pid, thread)).copied().flatten();
+        let since = |(now, then): ((u64, u64), (u64, u64))| {
+            (now.0.saturating_sub(then.0), now.1.saturating_sub(then.1))
+        };
+        now.zip(then).map_or((0, 0), since)
+    }
+
+    fn open_files(&mut self, pid: u32, written: u64) -> u64 {
+        let mut appended = 0;
+        for (&fd, object) in &self.view.descriptors(pid).all {
+            let &Object::File(id, _, Some(size)) = object else { continue };
+            self.new.open_files.insert(id, size);
+            let before = self.old.open_files.get(&id).copied().unwrap_or(0);
+            if written > 0 && size > before {
+                let details = self.view.details(pid, fd);
+                let position_stood = details.appends && details.position <= before;
+                let change = FileChange { grew: size - before, written, position_stood };
+                appended += if details.writable { change.appended() } else { 0 };
+            }
+        }
+        appended
+    }
+
+    /// The growth of files that are opened for each write, as by `echo done >> log` in a loop.
+    fn nearby_files(&mut self, writers: &[Stat], written: u64) -> u64 {
+        self.new.nearby_files = self.view.source.nearby_files(writers).into_iter().collect();
+        if written == 0 {
+            return 0;
+        }
+        // Our own journal and events grow at every pass, often in the same folder.
+        let ours = std::cell::LazyCell::new(|| {
+            let descriptors = self.view.descriptors(self.view.source.supervisor());
+            descriptors.all.values().filter_map(key).collect::<HashSet<_>>()
+        });
+        let growth = self.new.nearby_files.iter().map(|(id, size)| {
+            let grew = size.saturating_sub(self.old.nearby_files.get(id).copied().unwrap_or(0));
+            let change = FileChange { grew, written, position_stood: false };
+            match change.appended_unopened() {
+                0 => 0,
+                _ if self.new.open_files.contains_key(id) || ours.contains(id) => 0,
+                appended => appended,
+            }
+        });
+        growth.sum()
+    }
+
+    fn pipes(&mut self, process: &Stat, waits: &[Blocked]) -> u64 {
+        let (view, pid) = (self.view, process.pid);
+        let (read, _) = self.io(pid, None);
+        let mut taken = 0;
+        for (&fd, object) in &view.descriptors(pid).all {
+            // Node gives its children socket pairs where others give pipes.
+            let is_pipe = matches!(object, Object::Pipe(..));
+            let is_input =
+                is_pipe && view.details(pid, fd).readable || fd == 0 && is_pair(view, object);
+            let Some(key) = key(object).filter(|_| is_input) else { continue };
+            if fd > 2 && is_to_itself(view, pid, object) {
+                continue;
+            }
+            let waiters: Vec<_> = waits.iter().filter(|wait| is_reading(wait, object)).collect();
+            let backlog = *self.new.pipes.entry(key).or_insert_with(|| match waiters[..] {
+                [] if is_pipe && self.backlogs < MOST_BACKLOGS => {
+                    self.backlogs += 1;
+                    view.source.unread(pid, fd)
+                }
+                [] => None,
+                _ => Some(0),
+            });
+            let read_by_waiters = waiters.iter().map(|wait| self.read_by(process, wait)).max();
+            if let Some(&before) = self.old.pipes.get(&key) {
+                let read_by_waiters = read_by_waiters.unwrap_or(0);
+                taken = taken
+                    .max(PipeChange { read_by_waiters, read, unread: before.zip(backlog) }.taken());
+            }
+        }
+        taken
+    }
+
+    /// What a thread that waits for a pipe has read, less what cannot have come from it.
+    fn read_by(&mut self, process: &Stat, wait: &Blocked) -> u64 {
+        if !wait.polled {
+            return self.io(process.pid, Some(wait.thread).filter(|_| process.threads > 1)).0;
+        }
+        // An event loop also reads its timers, and whatever it writes to wake itself.
+        let (read, written) = self.io(process.pid, None);
+        let descriptors = self.view.descriptors(process.pid);
+        let wakes_itself =
+            descriptors.all.values().any(|it| matches!(it, Object::Waker | Object::Epoll));
+        let read = if wakes_itself { read.saturating_sub(written) } else { read };
+        let writers = wait.others.iter().filter(|pid| **pid != process.pid);
+        let supplied = writers.map(|pid| self.io(*pid, None).1).reduce(u64::saturating_add);
+        read.min(supplied.unwrap_or(u64::MAX))
+    }
+}
+
+fn is_pair(view: &View<'_>, object: &Object) -> bool {
+    matches!(object, Object::Socket(inode) if view.unix().is_some_and(|it| it.get(*inode).is_some()))
+}
+
+fn is_reading(wait: &Blocked, object: &Object) -> bool {
+    let reads = matches!(
+        wait.on,
+        Resource::Pipe { direction: Direction::Read, .. }
+            | Resource::Unix { direction: Direction::Read, .. }
+    );
+    reads && wait.object.as_ref().is_some_and(|it| it.is(object))
+}
