@@ -1,6 +1,7 @@
 //! The `unwedge` command. `docs/cli.md` is its manual.
 
 mod check;
+mod diagnosis;
 mod duration;
 mod journal;
 mod limits;
@@ -10,6 +11,7 @@ mod redact;
 mod replay;
 mod run;
 mod status;
+mod why;
 
 use std::io::Write;
 
@@ -32,6 +34,9 @@ enum Action {
     /// Run a command, and remove it and all that it started if it gets stuck
     #[command(after_help = run::EXAMPLES)]
     Run(Box<run::RunArgs>),
+    /// Watch a running process and its descendants, and say what they wait for or are busy with
+    #[command(after_help = why::EXAMPLES)]
+    Why(why::WhyArgs),
     /// Exit 0 if a health file says that its process is alive, and 1 with the reason if not
     Check(check::CheckArgs),
     /// Show from a journal why each peer ended as it did, or would have under other limits
@@ -68,6 +73,7 @@ fn dispatch(keeper: Keeper) -> Result<Status, Failure> {
     };
     match cli.action {
         Action::Run(args) => run::run(*args, keeper),
+        Action::Why(args) => why::why(&args),
         Action::Check(args) => check::check(&args),
         Action::Replay(args) => replay::replay(&args),
         Action::Journal(action) => journal::dispatch(action),

@@ -47,7 +47,7 @@ fn section(command: &clap::Command, out: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-fn print(render: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<Status, Failure> {
+pub fn print(render: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<Status, Failure> {
     let mut text = Vec::new();
     match render(&mut text).and_then(|()| io::stdout().write_all(&text)) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

@@ -280,3 +280,7 @@ mod tests {
         }
     }
 }
+
+pub fn quoted_command(m: &unwedge_driver::Member) -> String {
+    redact(m.args())
+}

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use unwedge_driver::journal::{Command, Fact, Input, Sample};
+use unwedge_driver::journal::{Command, Fact, Input, Inspection, Sample};
 use unwedge_driver::{Health, PeerKind, Policy, Verdict};
 
 use super::bar::{self, Shade};
@@ -28,9 +28,28 @@ pub struct Chart {
     doubted: bool,
     /// When the ping that is outstanding was sent, and its number.
     ping: Option<(Duration, u32)>,
-    /// The last two samples.
-    samples: [Option<(Duration, Sample)>; 2],
+    samples: LastTwo<Sample>,
+    inspections: LastTwo<Inspection>,
     longest_gap: Option<Duration>,
+}
+
+/// The last two readings of one kind, each with its time.
+struct LastTwo<T>([Option<(Duration, T)>; 2]);
+
+impl<T: Copy> LastTwo<T> {
+    fn push(&mut self, at: Duration, reading: T) {
+        // A last look comes hard on the reading before it, and the two alone would show nothing.
+        if self.0[1].is_some_and(|(then, _)| at.saturating_sub(then) >= NOTABLE) {
+            self.0[0] = self.0[1];
+        }
+        self.0[1] = Some((at, reading));
+    }
+
+    /// Both, and the time between them, if both were taken after `since`.
+    fn after(&self, since: Duration) -> Option<(T, T, String)> {
+        let ((from, before), (to, after)) = self.0[0].zip(self.0[1])?;
+        (from >= since).then(|| (before, after, show(to.saturating_sub(from))))
+    }
 }
 
 struct Row {
@@ -54,7 +73,8 @@ impl Chart {
             convicted: false,
             doubted: false,
             ping: None,
-            samples: [None; 2],
+            samples: LastTwo([None; 2]),
+            inspections: LastTwo([None; 2]),
             longest_gap: None,
         }
     }
@@ -72,7 +92,8 @@ impl Chart {
     pub fn take(&mut self, at: Duration, fact: &Fact) {
         match *fact {
             Fact::Input(Input::Pong(number)) => drop(self.ping.take_if(|ping| ping.1 == number)),
-            Fact::Input(Input::Sample(sample)) => self.sample(at, sample),
+            Fact::Input(Input::Sample(sample)) => self.samples.push(at, sample),
+            Fact::Input(Input::Inspection(inspection)) => self.inspections.push(at, inspection),
             Fact::Input(input) => {
                 words::input(input).into_iter().for_each(|(word, more)| self.note(at, word, more));
             }
@@ -168,7 +189,8 @@ impl Chart {
             evidence.extend(unanswered.map(|(sent, number)| {
                 format!("ping {number} unanswered for {}", show(at.saturating_sub(sent)))
             }));
-            evidence.extend(self.last_use(at.saturating_sub(verdict.evidence.since_progress)));
+            let since = at.saturating_sub(verdict.evidence.since_progress);
+            evidence.extend(self.last_use(since).into_iter().chain(self.last_inspection(since)));
         }
         if self.what_if && convicts(health) && !std::mem::replace(&mut self.convicted, true) {
             let when = if self.doubted { "by now" } else { "here" };
@@ -179,24 +201,25 @@ impl Chart {
         self.rows.extend(rows);
     }
 
-    fn sample(&mut self, at: Duration, sample: Sample) {
-        // A last look comes hard on the sample before it, and the two alone would show nothing.
-        if self.samples[1].is_some_and(|(then, _)| at.saturating_sub(then) >= NOTABLE) {
-            self.samples[0] = self.samples[1];
-        }
-        self.samples[1] = Some((at, sample));
-    }
-
-    /// What its tree used between its last two samples, if both were taken after `since`.
+    /// What its tree used between its last two samples.
     fn last_use(&self, since: Duration) -> Option<String> {
-        let ((from, before), (to, after)) = self.samples[0].zip(self.samples[1])?;
-        let (cpu, window) = (after.cpu.saturating_sub(before.cpu), to.saturating_sub(from));
+        let (before, after, window) = self.samples.after(since)?;
+        let cpu = show(after.cpu.saturating_sub(before.cpu));
         let read = after.read.saturating_sub(before.read);
         let written = after.written.saturating_sub(before.written);
-        (from >= since).then(|| {
-            let (cpu, window) = (show(cpu), show(window));
-            format!("last sample: {cpu} of CPU, {read} B read, {written} B written in {window}")
-        })
+        Some(format!("last sample: {cpu} of CPU, {read} B read, {written} B written in {window}"))
+    }
+
+    fn last_inspection(&self, since: Duration) -> Option<String> {
+        let (before, after, window) = self.inspections.after(since)?;
+        let network = after.network.saturating_sub(before.network);
+        let appended = after.appended.saturating_sub(before.appended);
+        let piped = after.piped.saturating_sub(before.piped);
+        let cpu = show(after.delegated.cpu.saturating_sub(before.delegated.cpu));
+        Some(format!(
+            "last inspection: {network} B over TCP, {appended} B to files, {piped} B from pipes, \
+             {cpu} of CPU by others in {window}"
+        ))
     }
 
     /// Redraws the end of a healthy stretch, now that `verdict` tells when progress stopped.

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use unwedge_driver::journal::{Command, End, Entry, Fact, Input};
+use unwedge_driver::journal::{Command, End, Entry, Fact, Input, Sample};
 use unwedge_driver::{Exit, Limit, Step, Time, Verdict};
 
 use super::tally::Tally;
@@ -146,6 +146,7 @@ fn command(command: Command) -> Value {
         }
         Command::Ping(number) => json!({"event": "ping", "number": number}),
         Command::Sample => json!({"event": "sample"}),
+        Command::Inspect => json!({"event": "inspect"}),
         Command::Look => json!({"event": "look"}),
         _ => json!({"event": "probe"}),
     }
@@ -169,9 +170,16 @@ fn input(input: Input) -> Option<Value> {
         Input::Watchdog(period) => ("watchdog", span(period)),
         Input::Extend(more) => ("extend", span(more)),
         Input::End(ending) => ("end", json!({"ending": ending.as_str()})),
-        Input::Sample(it) => {
-            ("sample", json!({"cpu_ms": millis(it.cpu), "read": it.read, "written": it.written}))
-        }
+        Input::Sample(it) => ("sample", sample(it)),
+        Input::Inspection(it) => (
+            "inspection",
+            json!({
+                "network": it.network,
+                "appended": it.appended,
+                "piped": it.piped,
+                "delegated": sample(it.delegated),
+            }),
+        ),
         Input::Exited { exit, leftovers } => (
             "exited",
             json!({"exit_code": exit.code(), "signal": exit.signal(), "leftovers": leftovers}),
@@ -181,6 +189,10 @@ fn input(input: Input) -> Option<Value> {
     line["event"] = "input".into();
     line["input"] = name.into();
     Some(line)
+}
+
+fn sample(Sample { cpu, read, written, wakeups, .. }: Sample) -> Value {
+    json!({"cpu_ms": millis(cpu), "read": read, "written": written, "wakeups": wakeups})
 }
 
 fn bare_name(input: Input) -> Option<&'static str> {

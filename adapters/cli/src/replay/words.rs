@@ -110,6 +110,7 @@ pub fn command(command: Option<Command>) -> String {
         None => "nothing".into(),
         Some(Command::Ping(number)) => format!("ping {number}"),
         Some(Command::Sample) => "a sample".into(),
+        Some(Command::Inspect) => "an inspection".into(),
         Some(Command::Look) => "a last look".into(),
         Some(Command::Verdict(verdict)) => format!("the verdict {}", verdict.health),
         Some(Command::Step(step)) => format!("the step {step}"),

@@ -27,7 +27,7 @@ use unwedge_driver::os::spawn_thread;
 use unwedge_driver::{Builder, Command, Error, Event, Keeper, Outcome, Peer};
 
 pub use args::{EXAMPLES, RunArgs};
-pub use records::{evidence, millis};
+pub use records::{evidence, member, millis};
 pub use voice::escape;
 
 use crate::journal;

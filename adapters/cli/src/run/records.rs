@@ -262,7 +262,7 @@ pub fn evidence(Verdict { evidence, .. }: Verdict, snapshot: Option<&Snapshot>) 
     value
 }
 
-fn member(member: &Member) -> Value {
+pub fn member(member: &Member) -> Value {
     json!({
         "pid": member.pid(),
         "parent": member.parent(),

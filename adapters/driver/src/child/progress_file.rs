@@ -1,42 +1,78 @@
-//! A file whose changes are progress.
+//! Files and folders whose changes are progress.
 
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::fs::{self, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use unwedge_core::Time;
 
 const MOST_OFTEN: Duration = Duration::from_millis(10);
 const LEAST_OFTEN: Duration = Duration::from_secs(1);
+/// How many entries are read below one folder, nearest first. That takes some 20 ms.
+const MOST_ENTRIES: usize = 10_000;
+/// Each entry that is read puts the next check off by this much, which is 500 times its cost.
+const PRICE: Duration = Duration::from_millis(1);
 
-/// It is polled, because change notification misses network mounts and files that are replaced.
+/// They are polled, because change notification misses network mounts and files that are replaced.
 #[derive(Debug)]
 pub(crate) struct ProgressFile {
-    path: PathBuf,
-    seen: Option<Stamp>,
+    paths: Vec<PathBuf>,
+    /// A digest of names, sizes and times. It is only compared, so the wall clock decides nothing.
+    seen: u64,
     period: Duration,
+    /// However large a folder, it is checked this often.
+    longest_period: Duration,
     pub next_check: Time,
 }
 
-/// Only compared for equality, so the wall clock decides nothing.
-type Stamp = (Option<SystemTime>, u64);
-
 impl ProgressFile {
-    pub fn new(path: PathBuf, progress_timeout: Option<Duration>) -> Self {
-        let period = progress_timeout.map_or(LEAST_OFTEN, |timeout| timeout / 8);
-        let period = period.clamp(MOST_OFTEN, LEAST_OFTEN);
-        let mut file = Self { path, seen: None, period, next_check: Time::ZERO };
-        file.seen = file.stamp();
-        file
+    pub fn new(paths: Vec<PathBuf>, progress_timeout: Option<Duration>) -> Self {
+        let longest_period = progress_timeout.map_or(LEAST_OFTEN, |it| it / 8).max(MOST_OFTEN);
+        let (period, (seen, _)) = (longest_period.min(LEAST_OFTEN), digest(&paths));
+        Self { paths, seen, period, longest_period, next_check: Time::ZERO }
     }
 
-    /// Whether it has appeared, changed or gone since the last check.
+    /// Whether anything has appeared, changed or gone since the last check.
     pub fn check(&mut self, now: Time) -> bool {
-        self.next_check = now + self.period;
-        let stamp = self.stamp();
-        std::mem::replace(&mut self.seen, stamp) != stamp
+        let (digest, entries) = digest(&self.paths);
+        self.next_check = now + (PRICE * entries).clamp(self.period, self.longest_period);
+        std::mem::replace(&mut self.seen, digest) != digest
     }
+}
 
-    fn stamp(&self) -> Option<Stamp> {
-        self.path.metadata().ok().map(|metadata| (metadata.modified().ok(), metadata.len()))
+/// The digest, and how many entries went into it.
+fn digest(paths: &[PathBuf]) -> (u64, u32) {
+    let (mut digest, mut entries) = (0u64, 0u32);
+    // A sum, because a folder need not list its entries in the same order twice.
+    let mut add = |path: &Path, metadata: &Metadata| {
+        let mut hasher = DefaultHasher::new();
+        (path, metadata.modified().ok(), metadata.len()).hash(&mut hasher);
+        (digest, entries) = (digest.wrapping_add(hasher.finish()), entries.saturating_add(1));
+    };
+    for path in paths {
+        let Ok(metadata) = path.metadata() else { continue };
+        add(path, &metadata);
+        if metadata.is_dir() {
+            walk(path, &mut add);
+        }
+    }
+    (digest, entries)
+}
+
+/// Links below the folder are not followed, so it cannot lead into a loop or out of itself.
+fn walk(root: &Path, mut each: impl FnMut(&Path, &Metadata)) {
+    let (mut folders, mut left) =
+        (std::collections::VecDeque::from([root.to_owned()]), MOST_ENTRIES);
+    while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
+        for entry in fs::read_dir(folder).into_iter().flatten().take(left).flatten() {
+            left -= 1;
+            let Ok(metadata) = entry.metadata() else { continue };
+            let path = entry.path();
+            each(&path, &metadata);
+            if metadata.is_dir() {
+                folders.push_back(path);
+            }
+        }
     }
 }

@@ -51,7 +51,7 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     };
     let progress_timeout = policy.limit(Limit::ProgressTimeout, kind);
     let file =
-        command.progress_file.map(|path| Box::new(ProgressFile::new(path, progress_timeout)));
+        command.progress_file.map(|path| Box::new(ProgressFile::new(vec![path], progress_timeout)));
     let (terminate, child_first) = (command.launch.terminate, command.launch.child_first);
     let program = Path::new(&command.launch.program).file_name().filter(|_| shared.has_journal);
     let program = program.map(|name| name.to_string_lossy().into());

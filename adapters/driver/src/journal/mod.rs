@@ -40,7 +40,9 @@ use unwedge_core::journal::Recorder;
 pub use unwedge_core::journal::{
     Converter, End, Entry, Fact, JournalError, Mode, Options, Record, Replay, WhatIf,
 };
-pub use unwedge_core::{Checkpoint, CheckpointError, Command, Input, Outcome, PeerId, Sample};
+pub use unwedge_core::{
+    Checkpoint, CheckpointError, Command, Input, Inspection, Outcome, PeerId, Sample,
+};
 
 use file::JournalFile;
 use writer::Desk;
