@@ -11,6 +11,7 @@ mod judge;
 mod measure;
 mod memory;
 mod progress;
+mod quiet_tree;
 mod relay;
 mod runtimes;
 mod sockets;
@@ -28,7 +29,7 @@ use table::Table;
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 type Benchmark = (&'static str, fn(Scale, &mut Table) -> Result);
 
-const BENCHMARKS: [Benchmark; 13] = [
+const BENCHMARKS: [Benchmark; 14] = [
     ("progress", progress::run),
     ("wake-up", wake_up::run),
     ("memory", memory::run),
@@ -42,6 +43,7 @@ const BENCHMARKS: [Benchmark; 13] = [
     ("sockets/async-std", sockets::run::<AsyncStd>),
     ("command", command::run),
     ("relay", relay::run),
+    ("quiet-tree", quiet_tree::run),
 ];
 
 const USAGE: &str = "\
@@ -56,7 +58,7 @@ UNWEDGE_BIN names the command to measure. Without it, a release build is made.";
 fn main() -> ExitCode {
     // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var("ASYNC_STD_THREAD_COUNT", "1") };
-    match run() {
+    match std::env::var(quiet_tree::ROLE).map_or_else(|_| run(), |role| quiet_tree::play(&role)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("unwedge-benches: {error}");

@@ -4,6 +4,7 @@
 mod bad_input;
 mod busy_or_stuck;
 mod control;
+mod diagnosis;
 mod evidence;
 mod harness;
 #[cfg(all(
@@ -16,11 +17,13 @@ mod harness;
 mod health;
 mod hindered;
 mod job_control;
+mod life;
 mod manager;
 mod manual;
 mod notify;
 mod output;
 mod output_file;
+mod outsider;
 mod pid_one;
 mod pty;
 mod records;
@@ -31,3 +34,4 @@ mod terminal;
 mod transparency;
 mod trees;
 mod unattended;
+mod why;
