@@ -37,9 +37,9 @@ extern crate alloc;
 pub mod health;
 pub mod journal;
 #[doc(hidden)]
-pub mod output;
-#[doc(hidden)]
 pub mod life;
+#[doc(hidden)]
+pub mod output;
 pub mod stream;
 pub mod wire;
 

@@ -34,6 +34,26 @@ pub fn redact(args: impl IntoIterator<Item: AsRef<str>>) -> String {
     masker.shown
 }
 
+/// As [`redact`], but with quotes around each argument that a shell would need them for.
+pub fn redact_quoted(args: impl IntoIterator<Item: AsRef<str>>) -> String {
+    let mut masker = Masker::default();
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=:,./@%^".contains(c);
+    let quoted = |arg: String| {
+        if !arg.is_empty() && arg.replace(MASK, "").chars().all(is_plain) {
+            arg
+        } else if arg.contains('\'') && !arg.contains(['"', '$', '`', '\\', '!']) {
+            format!("\"{arg}\"")
+        } else {
+            format!("'{}'", arg.replace('\'', r"'\''"))
+        }
+    };
+    let masked = args.into_iter().map(|arg| {
+        masker.argument(arg.as_ref());
+        std::mem::take(&mut masker.shown)
+    });
+    masked.map(quoted).collect::<Vec<_>>().join(" ")
+}
+
 #[derive(Default)]
 struct Masker {
     shown: String,
@@ -274,13 +294,16 @@ mod tests {
     }
 
     #[test]
+    fn quoting_is_kept_and_hides_no_secret_from_the_mask() {
+        let args = ["sh", "-c", "a 'b' c", "", "$x", "it's $x", "--password", "a b"];
+        let shown = r#"sh -c "a 'b' c" '' '$x' 'it'\''s $x' --password ***"#;
+        assert_eq!(redact_quoted(args), shown);
+    }
+
+    #[test]
     fn ordinary_commands_are_unchanged() {
         for command in ["make -j8 test", "python -u run.py --max-tokens 5", "ssh git@host:a  b"] {
             assert_eq!(redact([command]), command);
         }
     }
-}
-
-pub fn quoted_command(m: &unwedge_driver::Member) -> String {
-    redact(m.args())
 }

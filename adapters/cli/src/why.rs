@@ -5,13 +5,12 @@ use std::time::{Duration, SystemTime};
 
 use clap::Args;
 use serde_json::{Value, json};
-use unwedge_driver::{Snapshot, os};
+use unwedge_driver::{Member, Snapshot, os};
 
 use crate::diagnosis::{self, Lapse};
 use crate::duration::{self, show};
 use crate::manual::print;
-use crate::redact::quoted_command;
-use crate::run::{escape, member};
+use crate::run::member;
 use crate::status::{Failure, Status};
 
 pub const EXAMPLES: &str = "\
@@ -27,7 +26,6 @@ Exit status:
   0 whatever it finds, or 125 if the process cannot be watched.";
 
 const VERSION: u32 = 1;
-const LONGEST_LABEL: usize = 60;
 /// Over less than this, one wake-up would pass for work.
 const SHORTEST: Duration = Duration::from_millis(100);
 
@@ -78,10 +76,7 @@ fn state(snapshot: &Snapshot) -> &'static str {
 
 fn as_words(args: &WhyArgs, snapshot: &Snapshot) -> String {
     let root = snapshot.tree().iter().find(|member| member.pid() == args.pid);
-    let mut label = escape(&root.map(quoted_command).unwrap_or_default());
-    if let Some((at, _)) = label.char_indices().nth(LONGEST_LABEL) {
-        label.replace_range(at.., "…");
-    }
+    let label = diagnosis::label(root.into_iter().flat_map(Member::whole_args));
     let verdict = match state(snapshot) {
         "busy" => "is busy".into(),
         "polling" => "shows life, and may be getting nothing done".into(),
@@ -95,7 +90,7 @@ fn as_words(args: &WhyArgs, snapshot: &Snapshot) -> String {
         diagnosis::unseen(snapshot),
         diagnosis::tree(snapshot),
     ];
-    let mut lines = vec![format!("`{label}` {verdict}")];
+    let mut lines = vec![format!("{label} {verdict}")];
     lines.extend(evidence.concat().into_iter().map(|line| format!("  {line}")));
     lines.extend(diagnosis::advice(snapshot, Lapse::Asked));
     lines.join("\n")

@@ -14,7 +14,24 @@ pub use chain::chain;
 pub use tree::{last_output, tree};
 pub use usage::{unseen, usage};
 
+use crate::redact::redact_quoted;
 use crate::run::escape;
+
+const LONGEST_LABEL: usize = 60;
+
+/// The start of a command, in backticks, as the subject of a message.
+pub fn label(args: impl IntoIterator<Item: AsRef<str>>) -> String {
+    format!("`{}`", command(args, LONGEST_LABEL))
+}
+
+/// A command line that has been masked, and only then cut to `longest` characters.
+fn command(args: impl IntoIterator<Item: AsRef<str>>, longest: usize) -> String {
+    let mut command = escape(&redact_quoted(args));
+    if let Some((at, _)) = command.char_indices().nth(longest) {
+        command.replace_range(at.., "…");
+    }
+    command
+}
 
 /// A process as it is named in a sentence.
 fn named(name: &str, pid: u32) -> String {

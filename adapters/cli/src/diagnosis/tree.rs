@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use unwedge_core::output::without_escapes;
 use unwedge_driver::{Member, Snapshot};
 
-use crate::redact::quoted_command;
+use super::command;
 use crate::run::escape;
 
 const MOST_ROWS: usize = 20;
@@ -84,19 +85,18 @@ fn alike(siblings: Vec<&Member>) -> Vec<Vec<&Member>> {
 }
 
 fn row(member: &Member) -> String {
-    let mut command = escape(&quoted_command(member));
-    if let Some((at, _)) = command.char_indices().nth(LONGEST_COMMAND) {
-        command.replace_range(at.., "…");
-    }
+    let command = command(member.whole_args(), LONGEST_COMMAND);
     let (pid, state, cpu) = (member.pid(), member.state(), member.cpu().as_secs_f64());
     format!("{pid} {state}, {cpu:.2}s of CPU in all: {command}")
 }
 
 /// The last few lines that have anything to read, without colours and cursor movements.
 pub fn last_output(snapshot: &Snapshot) -> Vec<String> {
-    let output = String::from_utf8_lossy(snapshot.last_output());
-    let output = anstream::adapter::strip_str(&output).to_string();
-    let lines: Vec<_> = output.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
+    let output = without_escapes(snapshot.last_output());
+    let output = String::from_utf8_lossy(&output);
+    let mut lines: Vec<_> =
+        output.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
+    lines.dedup();
     let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
     last.iter().map(|line| format!("last output: {}", escape(line))).collect()
 }

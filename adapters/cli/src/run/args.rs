@@ -1,7 +1,7 @@
 //! The flags of `unwedge run`, and the command and policy that they describe.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use regex_lite::Regex;
@@ -55,9 +55,13 @@ pub struct RunArgs {
     #[arg(long, value_name = "DUR", allow_hyphen_values = true, conflicts_with = "control")]
     #[arg(help_heading = "Signs of progress and life")]
     watchdog: Option<String>,
-    /// A change to this file is progress
+    /// A change to this file, or to anything in this folder, is progress; may be repeated
     #[arg(long, value_name = "PATH", help_heading = "Signs of progress and life")]
-    progress_file: Option<PathBuf>,
+    progress_file: Vec<PathBuf>,
+    /// The work of this process and its descendants is life; it is never signalled; may be repeated
+    #[arg(long, value_name = "PID", allow_negative_numbers = true, value_parser = live_process)]
+    #[arg(help_heading = "Signs of progress and life")]
+    watch_pid: Vec<u32>,
     /// A line of output that matches is life and not progress; may be repeated
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Regex::new)]
     #[arg(help_heading = "Signs of progress and life")]
@@ -147,7 +151,28 @@ impl RunArgs {
         if limits.has(Limit::DumpWait) && self.dump_signal.is_none() && self.on_stuck.is_none() {
             return Err(Failure::ours("--dump-wait needs --dump-signal or --on-stuck"));
         }
+        self.check_progress_folders()?;
         Ok(limits)
+    }
+
+    /// A record of ours in a progress folder would make each of our own writes the child's progress.
+    fn check_progress_folders(&self) -> Result<(), Failure> {
+        let records = [
+            ("--events", &self.events),
+            ("--journal", &self.journal.journal),
+            ("--health-file", &self.health.health_file),
+        ];
+        for (flag, record) in records {
+            let Some(record) = record.as_deref().map(resolved) else { continue };
+            let holds =
+                |path: &&PathBuf| record.parent().is_some_and(|it| it.starts_with(resolved(path)));
+            if let Some(folder) = self.progress_file.iter().find(holds) {
+                return Err(Failure::ours(format!(
+                    "{flag} is inside --progress-file {folder:?}, where our own writes would count as progress"
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub fn policy(&self, limits: &Limits) -> Result<Policy, Failure> {
@@ -180,9 +205,10 @@ impl RunArgs {
                 KillModeName::Mixed => KillMode::Mixed,
             })
             .terminate_signal(self.signal);
-        if let Some(path) = &self.progress_file {
+        for path in &self.progress_file {
             child = child.progress_file(descriptors::lasting_path(path));
         }
+        child = self.watch_pid.iter().copied().fold(child, Command::watch_pid);
         if let Some(signal) = self.dump_signal {
             child = child.dump_signal(signal);
         }
@@ -199,6 +225,18 @@ impl RunArgs {
     pub fn hook(&self) -> Option<Command> {
         Some(without_our_variables(Command::new("/bin/sh")).arg("-c").arg(self.on_stuck.as_ref()?))
     }
+}
+
+fn live_process(text: &str) -> Result<u32, String> {
+    let pid = crate::why::parse_pid(text)?;
+    unwedge_driver::os::find_process(pid).map(|_| pid).map_err(|error| error.to_string())
+}
+
+/// With the links resolved in as much of it as exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let real = |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?));
+    path.ancestors().find_map(real).unwrap_or(path)
 }
 
 /// An `unwedge` further down has limits of its own.

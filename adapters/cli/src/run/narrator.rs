@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 
+use unwedge_driver::diagnosis::Unseen;
 use unwedge_driver::{
     Cause, Event, Health, Limit, Outcome, PeerKind, Policy, Signal, Snapshot, Step, Verdict,
 };
@@ -9,13 +10,9 @@ use unwedge_driver::{
 use super::RunArgs;
 use super::health::Stop;
 use super::voice::{Voice, escape, name};
+use crate::diagnosis::{self, Lapse};
 use crate::duration::show;
 use crate::limits::flag;
-use crate::redact::{command_of, redact};
-
-const LONGEST_LABEL: usize = 60;
-const MOST_PROCESSES: usize = 20;
-const LAST_LINES: usize = 3;
 
 #[derive(Debug)]
 pub struct Narrator {
@@ -44,8 +41,6 @@ pub struct Narrator {
 
 impl Narrator {
     pub fn new(args: &RunArgs, policy: &Policy, notifies: bool) -> Self {
-        let command = escape(&redact(args.command.iter().map(|word| word.to_string_lossy())));
-        let cut = command.char_indices().nth(LONGEST_LABEL).map(|(at, _)| at);
         let kind = match (args.control, notifies) {
             (true, _) => PeerKind::worker(),
             (_, true) => PeerKind::notifying_command(),
@@ -54,8 +49,7 @@ impl Narrator {
         };
         Self {
             voice: Voice::default(),
-            label: cut
-                .map_or_else(|| format!("`{command}`"), |at| format!("`{}…`", &command[..at])),
+            label: diagnosis::label(args.command.iter().map(|word| word.to_string_lossy())),
             policy: policy.clone(),
             kind,
             terminate: args.signal,
@@ -202,21 +196,13 @@ impl Narrator {
     fn convict(&mut self, action: &str) {
         let Some((verdict, snapshot)) = self.conviction.take() else { return };
         let mark = self.voice.mark();
-        self.voice.say(format!("{} {}; {action}", self.label, self.charge(verdict)));
-        if let Some(status) = &self.status {
-            self.voice.say(format!("  last status: {}", escape(status)));
+        let charge = self.charge(verdict, snapshot.as_ref());
+        self.voice.say(format!("{} {charge}; {action}", self.label));
+        for line in self.evidence(verdict, snapshot.as_ref()) {
+            self.voice.say(format!("  {line}"));
         }
-        if let Some(snapshot) = snapshot.filter(|_| verdict.health == Health::Stuck) {
-            self.evidence(&snapshot);
-        }
-        // A longer pong timeout alone would contradict a progress timeout that was given.
-        let limit = match verdict.limit {
-            Some(Limit::PongTimeout) if self.owes_progress() => Some(Limit::ProgressTimeout),
-            limit => limit,
-        };
-        if let Some(limit) = limit {
-            let verb = if limit == Limit::ProgressTimeout { "wait" } else { "take" };
-            self.voice.say(format!("if it is meant to {verb} that long, raise {}", flag(limit)));
+        if let Some(advice) = self.advice(verdict, snapshot.as_ref()) {
+            self.voice.say(advice);
         }
         if self.annotates {
             self.voice
@@ -224,14 +210,8 @@ impl Narrator {
         }
     }
 
-    fn charge(&self, verdict: Verdict) -> String {
-        let (quiet, lifeless) =
-            (show(verdict.evidence.since_progress), show(verdict.evidence.since_life));
-        let (progress, life) = match self.kind {
-            kind if kind == PeerKind::worker() => ("progress", "pong, CPU or I/O"),
-            kind if kind == PeerKind::streaming_command() => ("content", "keep-alive"),
-            _ => ("output", "CPU or I/O"),
-        };
+    fn charge(&self, verdict: Verdict, snapshot: Option<&Snapshot>) -> String {
+        let quiet = show(verdict.evidence.since_progress);
         match verdict.limit {
             Some(Limit::Deadline) => {
                 format!("has passed its deadline of {}", self.limit(Limit::Deadline))
@@ -246,10 +226,33 @@ impl Narrator {
             Some(Limit::Watchdog) => {
                 "is stuck: it missed WATCHDOG=1, or sent WATCHDOG=trigger".into()
             }
-            _ if self.owes_progress() => {
-                format!("is stuck: no {progress} for {quiet} and no {life} for {lifeless}")
-            }
-            _ => format!("is stuck: no {life} for {lifeless}"),
+            _ => format!("is stuck: {}", self.silence(verdict, snapshot)),
+        }
+    }
+
+    /// What it went without, each for as long as that was measured.
+    fn silence(&self, verdict: Verdict, snapshot: Option<&Snapshot>) -> String {
+        let evidence = verdict.evidence;
+        let (progress, answer) = match self.kind {
+            kind if kind == PeerKind::worker() => ("progress", Some("pong")),
+            kind if kind == PeerKind::streaming_command() => ("content", Some("keep-alive")),
+            _ => ("output", None),
+        };
+        let unseen = snapshot.map_or(&[][..], |snapshot| &snapshot.diagnosis().unseen);
+        let activity =
+            if unseen.contains(&Unseen::Sockets) { "CPU or disk" } else { "CPU, disk or network" };
+        let measured = evidence.since_life.min(evidence.sampled_for);
+        let lacks = [
+            self.owes_progress()
+                .then(|| format!("no {progress} for {}", show(evidence.since_progress))),
+            answer.map(|answer| format!("no {answer} for {}", show(evidence.since_life))),
+            (!measured.is_zero())
+                .then(|| format!("next to no {activity} activity for {}", show(measured))),
+        ];
+        let lacks: Vec<_> = lacks.into_iter().flatten().collect();
+        match lacks.split_last() {
+            Some((last, rest @ [_, ..])) => format!("{} and {last}", rest.join(", ")),
+            _ => lacks.concat(),
         }
     }
 
@@ -262,21 +265,36 @@ impl Narrator {
         }
     }
 
-    fn evidence(&mut self, snapshot: &Snapshot) {
-        for member in snapshot.tree().iter().take(MOST_PROCESSES) {
-            let line = member.to_string();
-            let facts = line.split_once(": ").map_or("", |(facts, _command)| facts);
-            self.voice.say(format!("  {facts}: {}", escape(&command_of(member))));
-        }
-        if let more @ 1.. = snapshot.tree().len().saturating_sub(MOST_PROCESSES) {
-            self.voice.say(format!("  and {more} more"));
-        }
-        let output = String::from_utf8_lossy(snapshot.last_output());
-        let lines: Vec<_> =
-            output.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
-        for line in &lines[lines.len().saturating_sub(LAST_LINES)..] {
-            self.voice.say(format!("  last output: {}", escape(line)));
-        }
+    fn evidence(&self, verdict: Verdict, snapshot: Option<&Snapshot>) -> Vec<String> {
+        let status =
+            Vec::from_iter(self.status.iter().map(|it| format!("last status: {}", escape(it))));
+        let Some(snapshot) = snapshot else { return status };
+        let evidence = [
+            if is_for_silence(verdict) { Vec::new() } else { diagnosis::usage(snapshot) },
+            diagnosis::chain(snapshot, "this command"),
+            diagnosis::unseen(snapshot),
+            diagnosis::tree(snapshot),
+            status,
+            diagnosis::last_output(snapshot),
+        ];
+        evidence.concat()
+    }
+
+    fn advice(&self, verdict: Verdict, snapshot: Option<&Snapshot>) -> Option<String> {
+        // A longer pong timeout alone would contradict a progress timeout that was given.
+        let limit = match verdict.limit? {
+            Limit::PongTimeout if self.owes_progress() => Limit::ProgressTimeout,
+            limit => limit,
+        };
+        let flag = flag(limit);
+        let lapse =
+            if is_for_silence(verdict) { Lapse::Silence(&flag) } else { Lapse::Overrun(&flag) };
+        // A command that was printing when its time ran out was only passing through its wait.
+        let was_quiet = limit != Limit::Deadline
+            || verdict.evidence.since_progress >= verdict.evidence.elapsed / 4;
+        let fitting = snapshot.filter(|_| was_quiet).and_then(|it| diagnosis::advice(it, lapse));
+        let verb = if limit == Limit::ProgressTimeout { "wait" } else { "take" };
+        Some(fitting.unwrap_or_else(|| format!("if it is meant to {verb} that long, raise {flag}")))
     }
 
     fn owes_progress(&self) -> bool {
@@ -286,4 +304,8 @@ impl Narrator {
     fn limit(&self, limit: Limit) -> String {
         self.policy.limit(limit, self.kind).map_or_else(|| "off".into(), show)
     }
+}
+
+fn is_for_silence(verdict: Verdict) -> bool {
+    matches!(verdict.limit, Some(Limit::ProgressTimeout | Limit::PongTimeout))
 }

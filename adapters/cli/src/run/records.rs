@@ -254,9 +254,11 @@ pub fn evidence(Verdict { evidence, .. }: Verdict, snapshot: Option<&Snapshot>) 
         "discounted_ms": millis(evidence.discounted),
         "since_progress_ms": millis(evidence.since_progress),
         "since_life_ms": millis(evidence.since_life),
+        "sampled_for_ms": millis(evidence.sampled_for),
     });
     if let Some(snapshot) = snapshot {
         value["tree"] = snapshot.tree().iter().map(member).collect();
+        value["diagnosis"] = crate::diagnosis::json::diagnosis(snapshot.diagnosis());
         value["last_output"] = String::from_utf8_lossy(snapshot.last_output()).into();
     }
     value

@@ -202,6 +202,12 @@ fn a_change_anywhere_below_any_progress_folder_is_progress() {
 }
 
 #[test]
+fn a_progress_folder_that_holds_our_own_records_is_refused() {
+    let ended = Run::shell("--progress-file .", "true").finish();
+    assert_eq!(ended.assert_said("--events is inside --progress-file").status.code(), Some(125));
+}
+
+#[test]
 fn after_its_work_it_may_rest_for_a_whole_progress_timeout_unless_a_life_timeout_is_given() {
     let script = "compute 5 sleep 11";
     let strict = Run::fixture("--progress-timeout 14s --life-timeout 2s", script).start();

@@ -47,11 +47,12 @@ impl Captured {
 pub(crate) struct Tail {
     bytes: VecDeque<u8>,
     limit: usize,
+    changed: bool,
 }
 
 impl Tail {
     pub fn new(limit: usize) -> Self {
-        Self { bytes: VecDeque::new(), limit }
+        Self { bytes: VecDeque::new(), limit, changed: false }
     }
 
     pub fn limit(&self) -> usize {
@@ -62,6 +63,12 @@ impl Tail {
         let kept = &bytes[bytes.len().saturating_sub(self.limit)..];
         self.bytes.drain(..(self.bytes.len() + kept.len()).saturating_sub(self.limit));
         self.bytes.extend(kept);
+        self.changed |= !kept.is_empty();
+    }
+
+    /// Whether anything has been pushed since this was last asked.
+    pub fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.changed)
     }
 
     pub fn to_vec(&self) -> Vec<u8> {

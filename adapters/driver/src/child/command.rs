@@ -28,7 +28,8 @@ pub struct Command {
     /// Reads stdout as a response stream, which is then all that the child is judged by.
     pub(crate) stream_filter: Option<Box<dyn Filter>>,
     pub(crate) lines: LineRules,
-    pub(crate) progress_file: Option<PathBuf>,
+    pub(crate) progress_files: Vec<PathBuf>,
+    pub(crate) watched: Vec<u32>,
     pub(crate) dump_signal: Option<Signal>,
     pub(crate) hook: Option<Box<Launch>>,
 }
@@ -59,7 +60,8 @@ impl Command {
             stands_in: false,
             stream_filter: None,
             lines: LineRules::default(),
-            progress_file: None,
+            progress_files: Vec::new(),
+            watched: Vec::new(),
             dump_signal: None,
             hook: None,
         }
@@ -179,10 +181,22 @@ impl Command {
         self
     }
 
-    /// Counts a change to this file's size or modification time as progress. The file need not
-    /// exist yet. It is checked from the loop, so keep it off file systems that can hang.
-    pub fn progress_file(self, path: impl Into<PathBuf>) -> Self {
-        Self { progress_file: Some(path.into()), ..self }
+    /// Counts a change to this file's size or modification time as progress, or for a folder, a
+    /// change to any of the first 10,000 entries below it. Each call adds a path, which need not
+    /// exist yet. It is checked from the loop, so keep it off file systems that can hang, and keep
+    /// your own journal and logs out of it.
+    pub fn progress_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.progress_files.push(path.into());
+        self
+    }
+
+    /// Counts the work of another process and its descendants as the child's life, for work that
+    /// cannot be traced to the child. Each call adds one. It is only read, and never signalled.
+    ///
+    /// The child is not started unless that process is alive, and can be seen in Linux's /proc.
+    pub fn watch_pid(mut self, pid: u32) -> Self {
+        self.watched.push(pid);
+        self
     }
 
     /// Sets the signal of the Terminate step. The default is SIGTERM.

@@ -26,7 +26,7 @@ pub(crate) trait Filter: Send {
         None
     }
 
-    /// Whether there has been output since the last that was new, and all of it repeated that.
+    /// Whether the latest output repeated earlier output, or was of a kind that is ignored.
     fn only_repeats(&self) -> bool {
         false
     }
@@ -115,8 +115,9 @@ impl Filter for Lines {
                 progress |= self.extend(&piece[..piece.len() - usize::from(ended)], ended);
             }
         }
-        self.only_repeats = self.repeats.as_mut().is_some_and(|repeats| !repeats.is_new(bytes));
-        tell(if progress && !self.only_repeats { Input::Output } else { Input::Life });
+        let repeated = self.repeats.as_mut().is_some_and(|repeats| !repeats.is_new(bytes));
+        self.only_repeats = repeated || !progress;
+        tell(if self.only_repeats { Input::Life } else { Input::Output });
         if awaits_result && self.result.is_some() {
             tell(Input::End(Ending::Completed));
         }

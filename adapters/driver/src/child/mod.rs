@@ -3,6 +3,7 @@
 pub(crate) mod adopt;
 pub(crate) mod capture;
 pub(crate) mod command;
+mod examination;
 pub(crate) mod feed;
 pub(crate) mod filter;
 pub(crate) mod hook;

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use unwedge_core::{Health, Input, Step, Time, Verdict};
 
 use super::capture::Tail;
+use super::examination::Examination;
 use super::hook::Hook;
 use super::notifications::{Manager, Notifications};
 use super::output_file::OutputFile;
@@ -29,6 +30,7 @@ pub(crate) struct Running {
     pub notify: Option<Box<Notifications>>,
     pub progress_file: Option<Box<ProgressFile>>,
     pub hook: Option<Box<Hook>>,
+    pub examination: Examination,
     /// The last part of its path, if there is a journal to name it in.
     pub program: Option<Box<str>>,
     pub terminate: Signal,
@@ -38,6 +40,7 @@ pub(crate) struct Running {
     rest_to_terminate: bool,
     pub dump: Option<Signal>,
     tail: Tail,
+    last_output: Time,
     stage: Stage,
     stopped: Option<Signal>,
     /// Whether we have stopped reading its output, so that what is unwritten is all there is.
@@ -90,12 +93,14 @@ impl Running {
             notify: None,
             progress_file: None,
             hook: None,
+            examination: Examination::default(),
             program: None,
             terminate: Signal::TERM,
             child_first: false,
             rest_to_terminate: false,
             dump: None,
             tail: Tail::new(LAST_OUTPUT),
+            last_output: Time::ZERO,
             stage: Stage::Running,
             stopped: None,
             deaf: false,
@@ -129,7 +134,11 @@ impl Running {
         if self.deaf {
             return Flow::Drained;
         }
-        tap.pump(effort, mailbox, &mut self.tail, witness, scratch)
+        let flow = tap.pump(effort, mailbox, &mut self.tail, witness, scratch);
+        if self.tail.take_changed() {
+            self.last_output = witness.now;
+        }
+        flow
     }
 
     fn read_notifications(
@@ -223,10 +232,16 @@ impl Running {
     }
 
     pub fn sample(&mut self, mailbox: &Mailbox, witness: &mut Witness<'_>) {
-        if let Some(sample) = self.tree.process().sample(witness.now) {
-            witness.tell(Input::Sample(sample));
+        if let Some(sample) = self.examination.sample(self.tree.process(), witness.now) {
+            witness.tell(sample);
         }
         self.warn(mailbox);
+    }
+
+    pub fn inspect(&mut self, witness: &mut Witness<'_>) {
+        if let Some(inspection) = self.examination.inspect(self.tree.process(), witness.now) {
+            witness.tell(inspection);
+        }
     }
 
     pub fn signal(&mut self, signal: Signal) {
@@ -247,15 +262,18 @@ impl Running {
         }
     }
 
-    /// Whether the latest output of either stream only repeated earlier output.
-    #[expect(dead_code, reason = "for the diagnosis")]
-    fn only_repeats(&self) -> bool {
-        self.taps.iter().filter_map(Tap::filter).any(|filter| filter.only_repeats())
+    /// Whether it has lately written output, of which none was progress.
+    fn only_repeats(&self, verdict: Verdict, now: Time) -> bool {
+        now.since(self.last_output) < verdict.evidence.since_progress / 2
+            && self.taps.iter().filter_map(Tap::filter).any(|filter| filter.only_repeats())
     }
 
     /// Records what the tree is doing, before the ladder disturbs it.
     pub fn convicted(&mut self, verdict: Verdict, now: Time) -> Snapshot {
-        let snapshot = Snapshot::new(self.tree.process().describe(now), self.tail.to_vec());
+        let tree = self.tree.process().describe(now);
+        let mut diagnosis = self.examination.diagnose(self.tree.process(), verdict, now);
+        diagnosis.output_repeats = self.only_repeats(verdict, now);
+        let snapshot = Snapshot::new(tree, self.tail.to_vec(), diagnosis);
         if let Some(hook) = &mut self.hook {
             hook.brief(self.tree.process().pid(), verdict, &snapshot);
         }

@@ -50,8 +50,10 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
         Supply::Bytes(bytes) => (Wiring::Pipe, Some(bytes)),
     };
     let progress_timeout = policy.limit(Limit::ProgressTimeout, kind);
-    let file =
-        command.progress_file.map(|path| Box::new(ProgressFile::new(vec![path], progress_timeout)));
+    let paths = Some(command.progress_files).filter(|paths| !paths.is_empty());
+    let file = paths.map(|paths| Box::new(ProgressFile::new(paths, progress_timeout)));
+    let watched = command.watched.iter().map(|&pid| shared.os.find_process(pid));
+    let watched = watched.collect::<Result<_, _>>()?;
     let (terminate, child_first) = (command.launch.terminate, command.launch.child_first);
     let program = Path::new(&command.launch.program).file_name().filter(|_| shared.has_journal);
     let program = program.map(|name| name.to_string_lossy().into());
@@ -72,6 +74,7 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
         .map(|socket| Box::new(Notifications { socket, judged: command.notify, manager }));
     child.output_files = output_files;
     child.progress_file = file;
+    child.examination.watched = watched;
     child.program = program;
     child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
     (child.terminate, child.child_first, child.dump) =

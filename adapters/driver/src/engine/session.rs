@@ -121,6 +121,11 @@ impl Session {
                     child.sample(&self.mailbox, witness);
                 }
             }
+            Command::Inspect => {
+                if let Body::Child(child) = &mut self.body {
+                    child.inspect(witness);
+                }
+            }
             Command::Probe => {
                 if let Body::Child(child) = &self.body {
                     let dialect = child.taps[0].stream().and_then(Judge::built_in);

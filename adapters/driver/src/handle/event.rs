@@ -100,13 +100,8 @@ impl Event {
 pub struct Snapshot(Arc<(Vec<Member>, Vec<u8>, Diagnosis)>);
 
 impl Snapshot {
-    pub(crate) fn new(tree: Vec<Member>, last_output: Vec<u8>) -> Self {
-        Self(Arc::new((tree, last_output, Diagnosis::default())))
-    }
-
-    pub(crate) fn with_diagnosis(mut self, diagnosis: Diagnosis) -> Self {
-        Arc::make_mut(&mut self.0).2 = diagnosis;
-        self
+    pub(crate) fn new(tree: Vec<Member>, last_output: Vec<u8>, diagnosis: Diagnosis) -> Self {
+        Self(Arc::new((tree, last_output, diagnosis)))
     }
 
     /// Who waited for whom, and on what.

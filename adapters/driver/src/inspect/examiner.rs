@@ -18,6 +18,8 @@ use crate::os::{Stat, spawn_thread};
 const PATIENCE: Duration = Duration::from_millis(500);
 /// Long enough to see a loop that polls once a second.
 const USAGE_WINDOW: Duration = Duration::from_secs(2);
+/// Readings that are older than this say nothing of the present.
+const STALE: Duration = Duration::from_secs(60);
 
 /// Examines one tree.
 #[derive(Debug)]
@@ -69,30 +71,36 @@ impl Examiner {
     }
 
     /// Only readings that were taken since `quiet_since` describe its usage.
-    pub fn diagnose(&mut self, quiet_since: Time, members: Vec<Stat>) -> Diagnosis {
+    pub fn diagnose(&mut self, quiet_since: Time, now: Time, members: Vec<Stat>) -> Diagnosis {
         self.collect(Duration::ZERO);
         let diagnosis = self.run(move |inspector| Some(inspector.diagnose(&members)));
+        let is_recent = self.samples.0.last().is_some_and(|(at, _)| now.since(*at) < STALE);
+        let usage = self.usage(quiet_since).filter(|_| is_recent);
         let late = || Diagnosis { unseen: vec![Unseen::TimedOut], ..Diagnosis::default() };
-        Diagnosis { usage: self.usage(quiet_since), ..diagnosis.unwrap_or_else(late) }
+        Diagnosis { usage, ..diagnosis.unwrap_or_else(late) }
     }
 
-    fn run(
-        &mut self,
-        pass: impl FnOnce(&mut Inspector) -> Option<Diagnosis> + Send + 'static,
-    ) -> Option<Diagnosis> {
+    fn run<F>(&mut self, pass: F) -> Option<Diagnosis>
+    where
+        F: FnOnce(&mut Inspector) -> Option<Diagnosis> + Send + 'static,
+    {
         let inspector = self.inspector.as_mut()?;
         if !inspector.source.may_block() {
             return pass(inspector);
         }
-        // The inspector is sent only once there is a thread, so that it is not lost without one.
-        let ((give, take), (reply, replies)) = (sync_channel::<Box<Inspector>>(1), sync_channel(1));
+        // The work is sent only once there is a thread, so that it is not lost without one.
+        let ((give, take), (reply, replies)) =
+            (sync_channel::<(Box<Inspector>, F)>(1), sync_channel(1));
         let work = move || {
-            let Ok(mut inspector) = take.recv() else { return };
+            let Ok((mut inspector, pass)) = take.recv() else { return };
             let diagnosis = pass(&mut inspector);
             let _ = reply.send((inspector, diagnosis));
         };
-        spawn_thread("unwedge-inspect", work).ok()?;
-        give.send(self.inspector.take()?).ok()?;
+        // A tree that has used up the limit on processes must not be blind for that, and be killed.
+        if spawn_thread("unwedge-inspect", work).is_err() {
+            return pass(inspector);
+        }
+        give.send((self.inspector.take()?, pass)).ok()?;
         self.running = Some(replies);
         self.collect(self.patience)
     }

@@ -247,7 +247,10 @@ impl Resolver {
                 self.misses.insert(key, view.source.now());
             }
         }
-        found.extend(others);
+        // A keeper has copies of a child's output pipes, and uses them only if we are killed.
+        found.extend(
+            others.into_iter().filter(|pid| view.stat(*pid).is_some_and(|it| !it.is_keeper)),
+        );
         found.into_iter().collect()
     }
 }

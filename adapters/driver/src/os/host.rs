@@ -9,6 +9,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, WaitIdStatus, waitid};
 use unwedge_core::{Exit, Time};
 
 use super::kernel::{Fault, Identity, Kernel, Roster, Standing, Stat, Usage, Written};
+use super::source::Source;
 use super::{Bell, procfs, reaper, scan};
 
 /// The [`Kernel`] that we run on.
@@ -156,6 +157,10 @@ impl Kernel for Host {
 
     fn usage(&self, process: &Stat) -> Result<Usage, Fault> {
         procfs::usage(process)
+    }
+
+    fn source(&self) -> Option<Box<dyn Source>> {
+        super::observe::source().filter(|_| self.sees())
     }
 
     fn whereabouts(&self, process: &Stat) -> (String, Option<String>) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use unwedge_core::{Exit, Time};
 
 use super::Bell;
+use super::source::Source;
 
 /// A process table. It may change between any two calls, and ids may be reused.
 ///
@@ -69,6 +70,9 @@ pub trait Kernel: Debug + Send + 'static {
     fn written(&self, _process: &Stat) -> Result<Written, Fault> {
         Err(Fault::Denied)
     }
+
+    /// A way to read any process more closely, where there is one.
+    fn source(&self) -> Option<Box<dyn Source>>;
 
     /// Its command line, with a NUL between arguments, and its wait channel.
     fn whereabouts(&self, process: &Stat) -> (String, Option<String>);
@@ -187,6 +191,8 @@ pub struct Thread {
     pub id: u32,
     /// Its waits for a core, not counting one that is still going on.
     pub waited: Duration,
+    /// How often it has been given a core.
+    pub wakeups: u64,
     /// If it is running or wants to, how many times it has gone to sleep in its life.
     pub runnable: Option<u64>,
 }

@@ -113,6 +113,9 @@ impl Meter {
             return Duration::ZERO;
         }
         let wanted = self.demand(&threads, window.unwrap_or_default());
+        let before = |new: &Thread| self.threads.get(&new.id).map_or(0, |old| old.wakeups);
+        let wakeups = threads.values().map(|new| new.wakeups.saturating_sub(before(new)));
+        self.total.wakeups += wakeups.sum::<u64>();
         (self.at, self.threads) = (Some(now), threads);
         wanted
     }
@@ -179,8 +182,9 @@ mod tests {
 
     /// What one thread is credited with over a short window, given how it stood at each end.
     fn credit(ends: [(Option<u64>, Duration); 2]) -> Duration {
-        let [first, second] = ends
-            .map(|(runnable, waited)| BTreeMap::from([(7, Thread { id: 7, waited, runnable })]));
+        let [first, second] = ends.map(|(runnable, waited)| {
+            BTreeMap::from([(7, Thread { id: 7, waited, wakeups: 0, runnable })])
+        });
         let mut meter = Meter::default();
         meter.close_window(Time::ZERO, first);
         meter.close_window(Time::ZERO + SHORT, second)
@@ -194,7 +198,7 @@ mod tests {
     #[test]
     fn a_starved_succession_of_children_shows_demand_whichever_of_it_is_in_the_queue() {
         let tree = |threads: &[(u32, Option<u64>)]| -> BTreeMap<_, _> {
-            let thread = |&(id, runnable)| (id, Thread { id, waited: Duration::ZERO, runnable });
+            let thread = |&(id, runnable)| (id, Thread { id, runnable, ..Thread::default() });
             threads.iter().map(thread).collect()
         };
         let (parent, child) = (tree(&[(7, Some(3))]), tree(&[(7, None), (8, Some(0))]));

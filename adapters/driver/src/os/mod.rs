@@ -16,9 +16,9 @@ mod journal_file;
 mod keeper;
 mod kernel;
 mod launch;
-mod main_process;
 #[cfg(target_os = "linux")]
 mod linux;
+mod main_process;
 mod member;
 mod meter;
 mod notify;
@@ -52,10 +52,10 @@ pub use launch::{CONTROL_FD, Launch, adopt, launch};
 #[cfg(target_os = "linux")]
 pub use linux::parse;
 pub use member::{Containment, Hindrance, Member};
-pub(crate) use notify::ManagerSocket;
-pub use pipe::{Datagram, Pipe, write_all};
 pub(crate) use meter::Meter;
+pub(crate) use notify::ManagerSocket;
 pub use observe::{find_process, observe};
+pub use pipe::{Datagram, Pipe, write_all};
 pub(crate) use pipe::{Descriptor, Role};
 pub use process::{Census, Process};
 pub use procfs::{Reaction, parse_stat, reaction};

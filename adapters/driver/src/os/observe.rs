@@ -71,8 +71,8 @@ pub fn observe(pid: u32, span: Duration) -> io::Result<Snapshot> {
         let message = format!("process {pid} exited while it was being watched");
         return Err(io::Error::new(io::ErrorKind::NotFound, message));
     }
-    let diagnosis = examiner.diagnose(began, others(&trace));
+    let diagnosis = examiner.diagnose(began, host.now(), others(&trace));
     let mut tree = trace.describe(&host);
     tree.retain(|member| member.pid() != std::process::id());
-    Ok(Snapshot::new(tree, Vec::new()).with_diagnosis(diagnosis))
+    Ok(Snapshot::new(tree, Vec::new(), diagnosis))
 }

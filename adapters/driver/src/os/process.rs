@@ -6,7 +6,8 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::{Bell, Containment, Hindrance, Member, Written, bequest};
+use super::source::Source;
+use super::{Bell, Containment, Hindrance, Member, Stat, Written, bequest};
 
 /// A process tree. No method blocks, except [`Process::destroy`].
 pub trait Process: Debug + Send {
@@ -66,6 +67,16 @@ pub trait Process: Debug + Send {
 
     /// Running totals for the whole tree, or `None` where they cannot be read.
     fn sample(&mut self, now: Time) -> Option<Sample>;
+
+    /// The live members as they were at the last sample or description, parents first.
+    fn traced(&self) -> Vec<Stat> {
+        Vec::new()
+    }
+
+    /// A way to read them more closely, where there is one.
+    fn source(&self) -> Option<Box<dyn Source>> {
+        None
+    }
 
     /// The ids of the live members.
     fn members(&mut self, now: Time) -> Vec<u32>;

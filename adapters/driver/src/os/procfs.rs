@@ -227,14 +227,15 @@ fn thread_state(process: &Stat, id: u32) -> Result<u8, Fault> {
 
 fn thread(process: &Stat, id: u32) -> Result<Thread, Fault> {
     let file = |name| read(&format!("/proc/{}/task/{id}/{name}", process.pid));
-    let waited = optional(file("schedstat"))?.and_then(|line| numbers(&line).nth(1));
+    let schedule = optional(file("schedstat"))?.unwrap_or_default();
+    let [waited, wakeups] = [1, 2].map(|place| numbers(&schedule).nth(place).unwrap_or(0));
     let mut runnable = None;
     if thread_state(process, id)? == b'R' {
         let status = file("status")?;
         let sleeps = field(&status, "voluntary_ctxt_switches:").and_then(|n| numbers(n).next());
         runnable = Some(sleeps.unwrap_or(0));
     }
-    Ok(Thread { id, waited: Duration::from_nanos(waited.unwrap_or(0)), runnable })
+    Ok(Thread { id, waited: Duration::from_nanos(waited), wakeups, runnable })
 }
 
 /// A process's CPU time to the nanosecond, with that of its threads that have ended.

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use unwedge_core::{Command, PeerId, Time};
 
 use super::notify::NotifySocket;
-use super::{Descriptor, Dispositions, Launch, Pipe, Process, Role, spawn_thread};
+use super::{Descriptor, Dispositions, Launch, Pipe, Process, Role, Stat, spawn_thread};
 use crate::Error;
 
 /// A clock, and a way to start children.
@@ -33,6 +33,9 @@ pub trait Os: Send + Sync + 'static {
         done(self.spawn(spec));
         Ok(())
     }
+
+    /// The live process with this id, to be read and never signalled.
+    fn find_process(&self, pid: u32) -> io::Result<Stat>;
 
     /// Hears each of the core's commands, just before the loop carries it out.
     fn overhear(&self, _: PeerId, _: &Command) {}
@@ -102,6 +105,14 @@ impl Os for System {
         // The new thread has every signal blocked, which the child must not inherit.
         spec.launch.dispositions.get_or_insert_with(Dispositions::current);
         spawn_thread("unwedge-spawn", move || done(Self.spawn(spec))).map(drop)
+    }
+
+    fn find_process(&self, pid: u32) -> io::Result<Stat> {
+        if pid == std::process::id() {
+            let reason = "the supervisor cannot be watched, since watching is work of its own";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, reason));
+        }
+        super::find_process(pid)
     }
 
     fn spawn(&self, Spec { mut launch, stdio, control, notify }: Spec) -> Result<Spawned, Error> {

@@ -14,6 +14,7 @@ use super::main_process::MainProcesses;
 use super::member::Hindrances;
 use super::meter::Meter;
 use super::pace::{self, Pace};
+use super::source::Source;
 use super::trace::{self, Trace};
 use super::{Bell, Census, Containment, Hindrance, Member, Process};
 
@@ -454,6 +455,14 @@ impl<K: Kernel> Process for Tree<K> {
             return None;
         }
         Some(detail.meter.sample(&self.kernel, &detail.trace, None))
+    }
+
+    fn traced(&self) -> Vec<Stat> {
+        self.detail.iter().flat_map(|detail| detail.trace.alive()).copied().collect()
+    }
+
+    fn source(&self) -> Option<Box<dyn Source>> {
+        self.kernel.source()
     }
 
     fn members(&mut self, _: Time) -> Vec<u32> {

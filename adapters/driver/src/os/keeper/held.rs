@@ -15,6 +15,7 @@ use crate::os::main_process::MainProcesses;
 use crate::os::member::Hindrances;
 use crate::os::meter::Meter;
 use crate::os::pace::{self, Pace};
+use crate::os::source::Source;
 use crate::os::trace::{self, Trace};
 use crate::os::{Bell, Census, Containment, Hindrance, Launch, Member, Process, bequest, reaper};
 
@@ -349,6 +350,14 @@ impl Process for Held {
         let (keeper, _) = self.look();
         let keeper = keeper.filter(|_| self.custody == Custody::Held);
         Some(self.meter.sample(&self.host, &self.trace, keeper.as_ref()))
+    }
+
+    fn traced(&self) -> Vec<Stat> {
+        self.trace.alive().copied().collect()
+    }
+
+    fn source(&self) -> Option<Box<dyn Source>> {
+        self.host.source()
     }
 
     fn members(&mut self, _: Time) -> Vec<u32> {
