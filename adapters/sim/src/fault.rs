@@ -49,6 +49,8 @@ faults! {
     Escapee "escapee",
     FailedKillAction "failed_kill_action",
     PeerStopped "peer_stopped",
+    HiddenWork "hidden_work",
+    FalseLife "false_life",
     SupervisorStalled "supervisor_stalled",
     FrozenTurn "frozen_turn",
     Suspend "suspend",

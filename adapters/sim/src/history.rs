@@ -99,6 +99,8 @@ pub(crate) enum Load {
     Faint,
     /// A whole core, where the supervisor may be unable to see it.
     Hidden,
+    /// None, but it is at work in a way that an inspection shows.
+    Indirect,
     /// A whole core, in plain sight.
     Plain,
 }

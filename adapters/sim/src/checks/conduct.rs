@@ -6,7 +6,7 @@ use crate::fault::Fault;
 use crate::history::{Deed, Entry, Fact, Load, Request, Stamp};
 use crate::machine::Site;
 use crate::script::Form;
-use crate::span::{MILLISECOND, NEVER, SECOND};
+use crate::span::{MILLISECOND, NEVER, SECOND, duration};
 
 pub(super) struct Conduct<'a> {
     site: &'a Site,
@@ -81,6 +81,14 @@ impl<'a> Conduct<'a> {
 
     pub fn ping_interval(&self) -> u64 {
         (self.site.limit(Limit::PongTimeout) / 3).clamp(MILLISECOND, 5 * SECOND)
+    }
+
+    /// The progress timeout, for a command whose use is also judged over that long.
+    pub fn quiet_window(&self) -> Option<u64> {
+        let (policy, pong) = (&self.site.policy, self.site.limit(Limit::PongTimeout));
+        let is_given = policy.to_builder() == policy.to_builder().pong_timeout(duration(pong));
+        let applies = self.site.script.form == Form::Command && !is_given;
+        Some(self.site.limit(Limit::ProgressTimeout)).filter(|it| applies && *it != NEVER)
     }
 
     pub fn note(&mut self, &Entry { stamp, fact, .. }: &Entry) {

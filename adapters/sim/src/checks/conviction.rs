@@ -86,6 +86,10 @@ fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
     }
     let extra = if conduct.maybe_busy.is_some() { sampling } else { 0 };
     let pong = setting(Limit::PongTimeout).saturating_add(extra);
+    // Far from a conviction it is read each eighth of its window, which is remembered in 32nds.
+    let window =
+        conduct.quiet_window().map(|it| it.saturating_add(it / 4 + it / 32).saturating_add(extra));
+    let rest = window.unwrap_or(pong);
     let must_show_life = match conduct.owes_progress() {
         true => past(conduct.progress, setting(Limit::ProgressTimeout).saturating_add(extra)),
         false => case.site.script.form.has_channel(),
@@ -95,7 +99,7 @@ fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
     let lifeless = past(conduct.life, pong)
         && past(conduct.bulk, pong)
         && conduct.load.0 < Load::Hidden
-        && conduct.maybe_busy.is_none_or(|last| past(last, pong))
+        && conduct.maybe_busy.is_none_or(|last| past(last, rest))
         && !(conduct.polls && discounted);
     (must_show_life && lifeless && waits_over(extra)).then_some(Limit::PongTimeout)
 }

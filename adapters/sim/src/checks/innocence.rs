@@ -10,7 +10,7 @@ use super::{CONFIRMATION, Case, Finding, ensure};
 use crate::fault::Fault;
 use crate::history::{Entry, Fact, Load, Stamp};
 use crate::script::Form;
-use crate::span::NEVER;
+use crate::span::{MILLISECOND, NEVER};
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let mut conduct = Conduct::new(case.site);
@@ -87,6 +87,14 @@ fn defence(
                 .or(unless(within(conduct.life, pong), "it had shown life"))
                 .or(unless(form.has_channel() && !asked, "it had had no time to answer a ping"))
                 .or(unless(was_computing(case, conduct, look), "it was computing"))
+                .or(unless(
+                    was_at_other_work(case, conduct, look),
+                    "an inspection would have found it at work",
+                ))
+                .or(unless(
+                    was_resting(case, conduct, look),
+                    "it had computed within its quiet window",
+                ))
         }
         _ => Some("that limit did not apply to it"),
     }
@@ -110,4 +118,36 @@ fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     });
     let sampled = case.site.script.form.dialect().is_none();
     sampled && conduct.computed.iter().copied().chain(present).any(seen) && suspensions.count() < 2
+}
+
+/// Whether it had been at work without the CPU for a whole pong timeout, in fair weather.
+fn was_at_other_work(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
+    let (load, began) = conduct.load;
+    let pong = case.site.limit(Limit::PongTimeout);
+    load == Load::Indirect
+        && look.own.saturating_sub(began.own) > pong
+        && was_measured(case, conduct, look)
+}
+
+/// Whether it had computed for a twenty-fifth of its quiet window, within that window.
+///
+/// What it used before its first sample, one ping interval after its last life, is unknown.
+fn was_resting(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
+    let Some(window) = conduct.quiet_window() else { return false };
+    let sampled_from =
+        conduct.life.own.saturating_add(conduct.ping_interval()).saturating_add(CONFIRMATION);
+    let from = sampled_from.max(look.own.saturating_sub(window));
+    let counts = |(began, ended): &(Stamp, Stamp)| {
+        ended.own.min(look.own).saturating_sub(began.own.max(from)) > window / 25
+    };
+    conduct.computed.iter().any(counts) && was_measured(case, conduct, look)
+}
+
+/// Whether nothing kept the supervisor from reading its tree on time since its last progress.
+fn was_measured(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
+    case.site.script.form.dialect().is_none()
+        && conduct.ping_interval() > MILLISECOND
+        && look.absences_begun == conduct.progress.absences_ended
+        && case.weather.late.0 == 0
+        && !case.calls_failed()
 }

@@ -10,7 +10,7 @@ use super::signals::Dispositions;
 use super::table::Role;
 use crate::fault::Fault;
 use crate::history::{Deed, Load};
-use crate::script::act::{Act, Answers, Program};
+use crate::script::act::{Act, Answers, Program, Task};
 use crate::script::speech::{Piece, Port};
 use crate::span::NEVER;
 
@@ -20,6 +20,7 @@ pub(super) struct Actor {
     pub due: u64,
     pub stopped_until: Option<u64>,
     pub signals: Dispositions,
+    pub task: Option<Doing>,
     program: Program,
     next: usize,
     busy_until: u64,
@@ -38,12 +39,25 @@ pub(super) struct Actor {
     work: usize,
 }
 
+/// A task that is under way.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Doing {
+    pub task: Task,
+    /// Tells its socket, file or pipe from those of the process's other tasks.
+    pub began: u64,
+    /// For how long it has got on with it.
+    pub spent: u64,
+    /// The place of the process at its other end.
+    pub far_end: Option<usize>,
+}
+
 impl Actor {
     pub fn new(program: Program) -> Self {
         Self {
             due: 0,
             stopped_until: None,
             signals: Dispositions::default(),
+            task: None,
             program,
             next: 0,
             busy_until: 0,
@@ -68,6 +82,7 @@ impl Actor {
         match self {
             Self { stopped_until: Some(_), .. } => Load::None,
             Self { computing: true, .. } => Load::Plain,
+            Self { task: Some(doing), .. } if Task::WORK.contains(&doing.task) => Load::Indirect,
             Self { polling: true, .. } => Load::Faint,
             _ => Load::None,
         }
@@ -80,6 +95,7 @@ impl Actor {
     /// Drops the rest of its script for a handler.
     pub fn divert(&mut self, handler: Program) {
         (self.program, self.next, self.busy_until, self.computing) = (handler, 0, 0, false);
+        self.task = None;
     }
 
     fn greet(&mut self, hello: impl FnOnce() -> Piece) {
@@ -123,6 +139,7 @@ impl Machine {
             let flushed = self.flush(place);
             let actor = self.actor(place);
             actor.computing &= actor.busy_until > now;
+            actor.task = actor.task.filter(|_| actor.busy_until > now);
             let act = match actor.program.get(actor.next) {
                 Some(Act::AwaitWork) if actor.work == 0 => break,
                 Some(act) if flushed && actor.busy_until <= now => act.clone(),
@@ -163,6 +180,14 @@ impl Machine {
             Act::Sleep(span) => actor.busy_until = now.saturating_add(span),
             Act::Compute(span) => {
                 (actor.busy_until, actor.computing) = (now.saturating_add(span), true)
+            }
+            Act::Task(task, span) => {
+                actor.busy_until = now.saturating_add(span);
+                let far_end =
+                    task.far_end(span).map(|it| self.table.start(Role::Stranger, None, None, it));
+                self.actor(place).task = Some(Doing { task, began: now, spent: 0, far_end });
+                let works = Task::WORK.contains(&task);
+                self.fault(peer, if works { Fault::HiddenWork } else { Fault::FalseLife });
             }
             Act::AwaitWork => actor.work -= 1,
             Act::Poll => actor.polling = true,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use unwedge_core::{Command, Exit, Health, Limit, PeerId, Step, Time};
-use unwedge_driver::os::{Bell, Os, Pipe, Spawned, Spec, Terms, Tree, Wiring};
+use unwedge_driver::os::{Bell, Os, Pipe, Spawned, Spec, Stat, Terms, Tree, Wiring};
 use unwedge_driver::{Connection, Error};
 
 use super::Machine;
@@ -117,6 +117,11 @@ impl Os for Host {
             channel: open(spec.control, Some(Port::Channel)),
             notify: open(spec.notify, Some(Port::Notify)),
         })
+    }
+
+    fn find_process(&self, pid: u32) -> io::Result<Stat> {
+        let place = self.lock().table.find(pid).ok_or(io::ErrorKind::NotFound)?;
+        Ok(Stat { pid, born: self.lock().table.processes[place].born, ..Stat::default() })
     }
 
     fn overhear(&self, id: PeerId, command: &Command) {

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use unwedge_core::Time;
 use unwedge_driver::Signal;
+use unwedge_driver::os::source::Source;
 use unwedge_driver::os::{Bell, Fault as Refusal, Identity, Kernel, Roster, Standing, Stat, Usage};
 
+use super::source::Reader;
 use super::table::{Process, SUPERVISOR, State};
 use super::{Host, Machine};
 use crate::fault::Fault;
@@ -14,7 +16,7 @@ use crate::history::{Fact, Target};
 use crate::span::{duration, nanos};
 
 /// The calls that are made for one peer's tree.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Calls {
     pub host: Host,
     pub peer: usize,
@@ -223,6 +225,10 @@ impl Kernel for Calls {
         let machine = self.attempt(Fault::FailedInspection)?;
         let (_, process) = machine.inspect(process.pid)?;
         Ok(Usage { cpu: duration(process.cpu), io: Some((0, 0)), threads: Vec::new() })
+    }
+
+    fn source(&self) -> Option<Box<dyn Source>> {
+        self.sees().then(|| Box::new(Reader(self.clone())) as _)
     }
 
     fn whereabouts(&self, _: &Stat) -> (String, Option<String>) {

@@ -7,6 +7,8 @@ mod actor;
 mod clock;
 mod conduit;
 mod host;
+#[cfg(test)]
+mod inspections;
 mod kernel;
 #[cfg(test)]
 mod pid_reuse;
@@ -14,6 +16,7 @@ mod pid_reuse;
 mod signal_targets;
 mod signals;
 mod site;
+mod source;
 mod table;
 mod weather;
 
@@ -159,7 +162,7 @@ impl Machine {
     fn note_conditions(&mut self, peer: usize) {
         let seen = self.system.sees && self.sites[peer].script.form.is_process();
         let load = match self.table.load(peer) {
-            Load::Plain if !seen => Load::Hidden,
+            Load::Plain | Load::Indirect if !seen => Load::Hidden,
             load => load,
         };
         if std::mem::replace(&mut self.sites[peer].load, load) != load {

@@ -170,10 +170,18 @@ impl Table {
         }
     }
 
+    /// Starts a process that is none of ours, and returns its id.
+    pub fn start_stranger(&mut self, program: Program) -> u32 {
+        let place = self.start(Role::Stranger, None, None, program);
+        self.processes[place].pid
+    }
+
     pub(super) fn load(&self, peer: usize) -> Load {
         let is_leader = |place: usize| self.processes[place].role == Role::Leader;
         let load = |(place, process): (usize, &Process)| match process.actor.load() {
-            Load::Plain if !is_leader(place) && !process.parent.is_some_and(is_leader) => {
+            Load::Plain | Load::Indirect
+                if !is_leader(place) && !process.parent.is_some_and(is_leader) =>
+            {
                 Load::Hidden
             }
             load => load,
@@ -187,9 +195,13 @@ impl Table {
             let process = &mut self.processes[place];
             process.cpu += match process.actor.load() {
                 Load::None => 0,
-                Load::Faint => span / 1000 * 3,
+                Load::Faint | Load::Indirect => span / 1000 * 3,
                 Load::Hidden | Load::Plain => span,
             };
+            let running = process.actor.stopped_until.is_none();
+            if let Some(doing) = process.actor.task.as_mut().filter(|_| running) {
+                doing.spent += span;
+            }
         }
     }
 }

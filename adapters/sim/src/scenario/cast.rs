@@ -10,7 +10,7 @@ use crate::dice::Dice;
 use crate::fault::Fault;
 use crate::history::Deed;
 use crate::script::Form;
-use crate::script::act::{Act, Answers, KillAction};
+use crate::script::act::{Act, Answers, KillAction, Task};
 use crate::script::speech::Piece;
 use crate::span::{NEVER, duration};
 use crate::world::MAX_FRAME;
@@ -134,7 +134,7 @@ impl Author<'_, '_> {
         if self.dice.percent(self.mischief) {
             return self.fault(script);
         }
-        match self.dice.below(16) {
+        match self.dice.below(19) {
             0..=3 => self.speak(script).sleep(self.span()),
             4..=6 => self.speak(script),
             7 => script.sleep(self.span()),
@@ -144,8 +144,15 @@ impl Author<'_, '_> {
             12 => script.answer_pings(self.dice.pick(&[None, Some(duration(0))])),
             13 if self.dice.percent(60) => self.flood(script),
             13 => script.then(Act::Poll),
+            14..=16 => self.task(script),
             _ => script.fork(|child| self.descendant(child, 2)),
         }
+    }
+
+    fn task(&mut self, script: Script) -> Script {
+        let tasks = if self.dice.percent(60) { Task::WORK } else { Task::LOOKALIKES };
+        let span = self.tempo.span(self.dice).saturating_mul(self.dice.between(1, 3));
+        script.then(Act::Task(self.dice.pick(&tasks), span))
     }
 
     fn speak(&mut self, script: Script) -> Script {

@@ -14,14 +14,19 @@ pub(super) fn draw(dice: &mut Dice<'_>, unit: u64) -> (Policy, bool) {
         [(1, 3), (2, 6), (4, 16)].map(|(least, most)| settings.limit(dice, least, most));
     nested.sort();
     let [pong, progress, busy] = nested;
-    let mut policy = match dice.below(8) {
+    let choice = dice.below(8);
+    let is_service = choice == 7;
+    let mut policy = match choice {
         0..=4 => Policy::builder().progress_timeout(progress).busy_limit(busy),
         5 => Policy::builder().progress_timeout(progress).busy_limit(None),
         6 => Policy::builder().progress_timeout(progress),
         _ => Policy::builder().service(),
     };
-    // The default pong timeout is ten seconds, which would outlast most scenarios.
-    policy = policy.pong_timeout(if dice.percent(15) { progress } else { pong });
+    // The default pong timeout is ten seconds, which would outlast most scenarios. It gives way to
+    // a progress timeout, and a command then has one quiet window.
+    if is_service || !dice.percent(25) {
+        policy = policy.pong_timeout(if dice.percent(15) { progress } else { pong });
+    }
     if let Some(startup) = dice.maybe(70, |dice| settings.optional(dice, 90, 1, 8)) {
         policy = policy.startup_timeout(startup);
     }

@@ -21,6 +21,8 @@ pub(crate) enum Act {
     },
     Sleep(u64),
     Compute(u64),
+    /// Spends this long on something that uses no CPU of its own.
+    Task(Task, u64),
     AwaitWork,
     /// Starts a thread that wakes ten times a second and finds nothing to do.
     Poll,
@@ -44,6 +46,62 @@ pub(crate) enum Act {
     ChangeUser,
     /// Records that what follows is this fault.
     Note(Fault),
+}
+
+/// What a process can be doing that only an inspection shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Task {
+    Download,
+    Append,
+    ReadInput,
+    /// Waits for a lock whose holder computes.
+    QueueForLock,
+    /// Waits for a server that computes, and has no other client.
+    AskOwnServer,
+    /// Waits for a server that computes, has other clients, and has not answered.
+    AskSharedServer,
+    // The rest only look like work.
+    KeepAlive,
+    LeaveUnread,
+    /// Has a log open that another program fills.
+    ShareLog,
+    QueueBehindSleeper,
+    /// Listens to a shared server that has answered, and computes for others.
+    ListenToSharedServer,
+    /// Waits for input from the program that started the supervisor, which computes.
+    ListenToCaller,
+}
+
+impl Task {
+    pub const WORK: [Self; 6] = [
+        Self::Download,
+        Self::Append,
+        Self::ReadInput,
+        Self::QueueForLock,
+        Self::AskOwnServer,
+        Self::AskSharedServer,
+    ];
+    pub const LOOKALIKES: [Self; 6] = [
+        Self::KeepAlive,
+        Self::LeaveUnread,
+        Self::ShareLog,
+        Self::QueueBehindSleeper,
+        Self::ListenToSharedServer,
+        Self::ListenToCaller,
+    ];
+
+    /// What the process at the other end does meanwhile, if the table needs one.
+    pub fn far_end(self, span: u64) -> Option<Program> {
+        let act = match self {
+            Self::QueueBehindSleeper => Act::Sleep(span),
+            Self::QueueForLock
+            | Self::AskOwnServer
+            | Self::AskSharedServer
+            | Self::ListenToSharedServer => Act::Compute(span),
+            _ => return None,
+        };
+        Some([act, Act::Exit(0)].into())
+    }
 }
 
 /// How a worker's thread answers pings.
@@ -70,6 +128,8 @@ pub(crate) struct Setup {
     /// Its kill mode is `Mixed`.
     pub child_first: bool,
     pub hook: Option<Program>,
+    /// A stranger whose work is to count as its own.
+    pub watched: Option<Program>,
     pub kill_action: Option<KillAction>,
 }
 

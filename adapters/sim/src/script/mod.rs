@@ -11,7 +11,7 @@ use unwedge_core::{Ending, PeerKind};
 
 use crate::history::Deed;
 use crate::span::nanos;
-use act::{Act, Answers, Setup};
+use act::{Act, Answers, Setup, Task};
 use speech::{Piece, RESULT};
 
 /// What a simulated peer does, in order.
@@ -175,6 +175,26 @@ impl Script {
         self.then(Act::Compute(nanos(span)))
     }
 
+    /// Receives a megabyte a second over TCP for this long, with no CPU.
+    pub fn download(self, span: Duration) -> Self {
+        self.then(Act::Task(Task::Download, nanos(span)))
+    }
+
+    /// Adds to a file for this long, too slowly for its writes alone to be life.
+    pub fn append(self, span: Duration) -> Self {
+        self.then(Act::Task(Task::Append, nanos(span)))
+    }
+
+    /// Takes input from a pipe for this long, as slowly.
+    pub fn read_input(self, span: Duration) -> Self {
+        self.then(Act::Task(Task::ReadInput, nanos(span)))
+    }
+
+    /// Waits this long for a local server, which computes for it meanwhile.
+    pub fn delegate(self, span: Duration) -> Self {
+        self.then(Act::Task(Task::AskOwnServer, nanos(span)))
+    }
+
     /// Sleeps until it is handed work by [`World::assign`](crate::World::assign).
     pub fn await_work(self) -> Self {
         self.then(Act::AwaitWork)
@@ -220,7 +240,9 @@ impl Script {
     /// If that neither takes time nor awaits work.
     pub fn forever(mut self, body: impl FnOnce(Self) -> Self) -> Self {
         let acts = self.block(body);
-        let waits = |act: &Act| matches!(act, Act::Sleep(1..) | Act::Compute(1..) | Act::AwaitWork);
+        let waits = |act: &Act| {
+            matches!(act, Act::Sleep(1..) | Act::Compute(1..) | Act::Task(_, 1..) | Act::AwaitWork)
+        };
         assert!(acts.iter().any(waits), "a loop must sleep, compute or await work");
         let length = acts.len();
         self.acts.extend(acts);

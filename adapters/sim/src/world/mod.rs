@@ -105,6 +105,9 @@ impl World {
         if setup.child_first {
             command = command.kill_mode(unwedge_driver::KillMode::Mixed);
         }
+        if let Some(program) = setup.watched.clone() {
+            command = command.watch_pid(self.machine().table.start_stranger(program));
+        }
         if setup.dump_signal {
             command = command.dump_signal(Signal::QUIT);
         }

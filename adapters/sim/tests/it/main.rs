@@ -8,6 +8,7 @@ mod leftovers;
 mod log_lines;
 mod pause;
 mod program;
+mod quiet_window;
 mod requests;
 mod responses;
 mod scripts;
