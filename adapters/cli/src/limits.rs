@@ -10,8 +10,8 @@ use unwedge_driver::{Limit, Policy, PolicyBuilder, PolicyError};
 use crate::duration;
 use crate::status::Failure;
 
-/// The limits that a variable can set too. The child does not inherit these variables.
-pub const WITH_VARIABLES: [Limit; 9] = [
+/// The limits that a variable can set too.
+const WITH_VARIABLES: [Limit; 9] = [
     Limit::Deadline,
     Limit::ProgressTimeout,
     Limit::PongTimeout,
@@ -49,8 +49,11 @@ pub struct SharedLimitArgs {
     /// It owes no progress; the same as `--progress-timeout off`
     #[arg(long)]
     service: bool,
-    /// How recent that life (CPU, I/O or a pong) must be [default: 10s]
+    /// How recent that life must be [default: 10s, or the progress timeout after real work]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
+    life_timeout: Option<String>,
+    /// Another name for --life-timeout
+    #[arg(long, value_name = "DUR", allow_hyphen_values = true, conflicts_with = "life_timeout")]
     pong_timeout: Option<String>,
     /// The longest that life without progress is tolerated, or `off` [default: 30m]
     #[arg(long, value_name = "DUR", allow_hyphen_values = true)]
@@ -84,10 +87,10 @@ impl LimitArgs {
             (Limit::KillWait, &self.kill_wait),
             (Limit::ConsumerTimeout, &self.consumer_timeout),
         ])?;
-        for limit in WITH_VARIABLES {
-            let text = env::var_os(variable(limit)).filter(|text| !text.is_empty());
+        for (limit, variable) in variables() {
+            let text = env::var_os(&variable).filter(|text| !text.is_empty());
             if let Some(text) = text.filter(|_| !limits.has(limit)) {
-                limits.add(limit, variable(limit), &text.to_string_lossy())?;
+                limits.add(limit, variable, &text.to_string_lossy())?;
             }
         }
         Ok(limits)
@@ -109,6 +112,9 @@ impl SharedLimitArgs {
         let mut limits = Limits::default();
         for &(limit, text) in flags.iter().chain(more) {
             text.iter().try_for_each(|text| limits.add(limit, flag(limit), text))?;
+        }
+        if let Some(text) = &self.life_timeout {
+            limits.add(Limit::PongTimeout, "--life-timeout".into(), text)?;
         }
         match &self.progress_timeout {
             None if self.service => {
@@ -228,6 +234,10 @@ pub fn flag(limit: Limit) -> String {
     format!("--{}", limit.as_str().replace('_', "-"))
 }
 
-pub fn variable(limit: Limit) -> String {
-    format!("UNWEDGE_{}", limit.as_str().to_uppercase())
+/// Each variable with its limit, in order of precedence. The child does not inherit them.
+pub fn variables() -> impl Iterator<Item = (Limit, String)> {
+    let named = |limit: Limit| (limit, format!("UNWEDGE_{}", limit.as_str().to_uppercase()));
+    [(Limit::PongTimeout, "UNWEDGE_LIFE_TIMEOUT".into())]
+        .into_iter()
+        .chain(WITH_VARIABLES.map(named))
 }

@@ -87,7 +87,8 @@ fn alike(siblings: Vec<&Member>) -> Vec<Vec<&Member>> {
 fn row(member: &Member) -> String {
     let command = command(member.whole_args(), LONGEST_COMMAND);
     let (pid, state, cpu) = (member.pid(), member.state(), member.cpu().as_secs_f64());
-    format!("{pid} {state}, {cpu:.2}s of CPU in all: {command}")
+    let channel = member.wait_channel().map(|it| format!(" in {}", escape(it))).unwrap_or_default();
+    format!("{pid} {state}{channel}, {cpu:.2}s of CPU in all: {command}")
 }
 
 /// The last few lines that have anything to read, without colours and cursor movements.

@@ -241,5 +241,5 @@ fn resolved(path: &Path) -> PathBuf {
 
 /// An `unwedge` further down has limits of its own.
 fn without_our_variables(command: Command) -> Command {
-    limits::WITH_VARIABLES.map(limits::variable).into_iter().fold(command, Command::env_remove)
+    limits::variables().map(|(_, name)| name).fold(command, Command::env_remove)
 }

@@ -24,7 +24,7 @@ const HEADING: &str = "Model streams";
 pub struct StreamArgs {
     /// Judge it by its stdout alone, read as a model's stream; the progress timeout is then 300s
     #[arg(long, value_name = "NAME", value_parser = dialects(), help_heading = HEADING)]
-    #[arg(conflicts_with_all = ["control", "notify", "watchdog", "progress_file", "ignore_output"])]
+    #[arg(conflicts_with_all = ["control", "notify", "watchdog", "progress_file", "watch_pid", "ignore_output"])]
     pub dialect: Option<BuiltIn>,
     /// A model that repeats one passage shows life and not progress, so the busy limit ends it
     #[arg(long, requires = "dialect", help_heading = HEADING)]

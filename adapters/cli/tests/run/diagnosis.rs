@@ -174,7 +174,7 @@ fn a_deadline_is_explained_too() {
 fn at_the_busy_limit_polling_is_told_from_computing() {
     let flags = "--progress-timeout 2s --busy-limit 6s";
     let (ticking, computing) =
-        (Run::fixture(flags, "tick").start(), Run::fixture(flags, "compute 50").start());
+        (Run::fixture(flags, "wake-often").start(), Run::fixture(flags, "compute 50").start());
     ticking
         .finish()
         .assert(124, "stuck")

@@ -215,6 +215,17 @@ fn after_its_work_it_may_rest_for_a_whole_progress_timeout_unless_a_life_timeout
     strict.finish().assert(124, "stuck");
 }
 
+#[test]
+fn the_life_timeout_is_the_pong_timeout_under_a_flag_and_a_variable_of_its_own() {
+    let ended = Run::shell("--progress-timeout 1s --life-timeout 2s", "true").finish();
+    assert_eq!(ended.assert_said("--life-timeout").status.code(), Some(125));
+    let mut run = Run::shell("--progress-timeout 1s", "true");
+    run.command.env("UNWEDGE_LIFE_TIMEOUT", "2s");
+    assert_eq!(run.finish().assert_said("UNWEDGE_LIFE_TIMEOUT").status.code(), Some(125));
+    let both = Run::shell("--life-timeout 1s --pong-timeout 2s", "true").finish();
+    assert_eq!(both.assert_said("--pong-timeout").status.code(), Some(125));
+}
+
 /// The totals of the last inspection in the run's journal, which must also verify.
 fn last_inspection(ended: &Ended) -> serde_json::Value {
     let mut replay = crate::harness::detached(crate::harness::UNWEDGE);

@@ -68,7 +68,7 @@ pub trait Source: Debug + Send {
         None
     }
 
-    /// The sizes of the files that these processes may write without keeping them open.
+    /// The sizes of the files that the first of these processes may write without keeping them open.
     fn nearby_files(&self, _processes: &[Stat]) -> Vec<(FileId, u64)> {
         Vec::new()
     }

@@ -7,7 +7,7 @@ use unwedge_core::life::{FileChange, PipeChange};
 use super::far_ends::Graph;
 use super::resolve::{Blocked, is_to_itself};
 use super::source::{FileId, Object};
-use super::view::{Key, View, key};
+use super::view::{Descriptors, Key, View, key};
 use crate::diagnosis::{Direction, Resource};
 use crate::os::Stat;
 
@@ -26,6 +26,8 @@ pub(super) struct Trickle {
 struct Readings {
     /// Bytes read and written, by process or by thread.
     io: HashMap<(u32, Option<u32>), Option<(u64, u64)>>,
+    /// What each process wrote between the pass before and this one.
+    wrote: HashMap<u32, u64>,
     open_files: HashMap<FileId, u64>,
     nearby_files: HashMap<FileId, u64>,
     /// Each pipe that could be read, with its backlog if that is known.
@@ -44,17 +46,21 @@ impl Trickle {
         let is_first = self.last.is_none();
         let old = self.last.take().unwrap_or_default();
         let mut pass = Pass { view, old, new: Readings::default(), backlogs: 0 };
-        let (mut appended, mut piped, mut writers, mut written) = (0, 0, Vec::new(), 0);
+        // Sizes are read before counts of bytes. So a write that falls between the two is counted
+        // in one pass and seen in the next, and what was written in the last pass still counts.
+        pass.measure_nearby_files(graph);
+        let (mut appended, mut piped, mut written) = (0, 0, 0);
         for (process, waits) in &graph.waiters {
+            let descriptors = view.descriptors(process.pid);
             let (_, wrote) = pass.io(process.pid, None);
-            appended += pass.open_files(process.pid, wrote);
+            pass.new.wrote.insert(process.pid, wrote);
+            let lately = wrote + pass.old.wrote.get(&process.pid).unwrap_or(&0);
+            appended += pass.open_files(process.pid, &descriptors, lately);
             piped += pass.pipes(process, waits);
             written += wrote;
-            if pass.new.io[&(process.pid, None)].is_some_and(|(_, ever)| ever > 0) {
-                writers.push(*process);
-            }
         }
-        let unopened = pass.nearby_files(&writers, written);
+        let lately = written + pass.old.wrote.values().sum::<u64>();
+        let unopened = pass.nearby_files(written).max(pass.nearby_files(lately));
         if !is_first {
             self.appended += if appended > 0 { appended } else { unopened };
             self.piped += piped;
@@ -75,9 +81,9 @@ impl Pass<'_> {
         now.zip(then).map_or((0, 0), since)
     }
 
-    fn open_files(&mut self, pid: u32, written: u64) -> u64 {
+    fn open_files(&mut self, pid: u32, descriptors: &Descriptors, written: u64) -> u64 {
         let mut appended = 0;
-        for (&fd, object) in &self.view.descriptors(pid).all {
+        for (&fd, object) in &descriptors.all {
             let &Object::File(id, _, Some(size)) = object else { continue };
             self.new.open_files.insert(id, size);
             let before = self.old.open_files.get(&id).copied().unwrap_or(0);
@@ -91,9 +97,16 @@ impl Pass<'_> {
         appended
     }
 
+    fn measure_nearby_files(&mut self, graph: &Graph) {
+        let mut processes: Vec<_> = graph.waiters.iter().map(|(process, _)| *process).collect();
+        let has_written =
+            |it: &Stat| matches!(self.old.io.get(&(it.pid, None)), Some(Some((_, 1..))));
+        processes.sort_by_cached_key(|process| !has_written(process));
+        self.new.nearby_files = self.view.source.nearby_files(&processes).into_iter().collect();
+    }
+
     /// The growth of files that are opened for each write, as by `echo done >> log` in a loop.
-    fn nearby_files(&mut self, writers: &[Stat], written: u64) -> u64 {
-        self.new.nearby_files = self.view.source.nearby_files(writers).into_iter().collect();
+    fn nearby_files(&self, written: u64) -> u64 {
         if written == 0 {
             return 0;
         }

@@ -5,6 +5,7 @@ mod adoption;
 mod back_pressure;
 mod dumps;
 mod exhaustion;
+mod far_ends;
 mod handover;
 mod notify;
 mod observe_only;
