@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use unwedge_core::{Sample, Time};
 
-use super::kernel::{Fault, Kernel, Stat, Thread};
+use super::kernel::{Fault, Kernel, Stat, Thread, Usage};
 use super::trace::Trace;
 
 /// Over less than this, one ordinary wait for a core would be most of the window.
@@ -17,7 +17,7 @@ const SHORTEST_WINDOW: Duration = Duration::from_millis(100);
 
 /// A tree's totals, and the readings that they were last brought up to date with.
 #[derive(Debug, Default)]
-pub(super) struct Meter {
+pub(crate) struct Meter {
     total: Sample,
     readings: BTreeMap<u32, Reading>,
     /// When `threads` were read.
@@ -44,7 +44,7 @@ impl Meter {
         keeper: Option<&Stat>,
     ) -> Sample {
         let now = kernel.now();
-        if trace.partial || self.read(kernel, now, trace.all(), keeper).is_none() {
+        if trace.partial || self.read(now, trace.all(), keeper, |it| kernel.usage(it)).is_none() {
             // Our own lack of descriptors must not convict a tree, so it passes for busy.
             self.total.cpu += self.at.map_or(Duration::ZERO, |at| now.since(at));
             self.at = Some(now);
@@ -52,17 +52,18 @@ impl Meter {
         self.total
     }
 
-    fn read(
+    /// The same for any processes, or `None` if a read failed through a fault of ours.
+    pub(crate) fn read(
         &mut self,
-        kernel: &impl Kernel,
         now: Time,
         members: &[Stat],
         keeper: Option<&Stat>,
-    ) -> Option<()> {
+        usage: impl Fn(&Stat) -> Result<Usage, Fault>,
+    ) -> Option<Sample> {
         let mut readings = BTreeMap::new();
         let mut threads = BTreeMap::new();
         for process in keeper.into_iter().chain(members) {
-            let usage = match kernel.usage(process) {
+            let usage = match usage(process) {
                 Ok(usage) => usage,
                 Err(Fault::Failed) => return None,
                 Err(Fault::Gone | Fault::Denied) => continue,
@@ -96,7 +97,7 @@ impl Meter {
         self.readings = readings;
         let wanted = self.close_window(now, threads);
         self.total.cpu += ran.max(wanted);
-        Some(())
+        Some(self.total)
     }
 
     /// The demand since the window began. A window that is too short to tell stays open.
@@ -112,6 +113,9 @@ impl Meter {
             return Duration::ZERO;
         }
         let wanted = self.demand(&threads, window.unwrap_or_default());
+        let before = |new: &Thread| self.threads.get(&new.id).map_or(0, |old| old.wakeups);
+        let wakeups = threads.values().map(|new| new.wakeups.saturating_sub(before(new)));
+        self.total.wakeups += wakeups.sum::<u64>();
         (self.at, self.threads) = (Some(now), threads);
         wanted
     }
@@ -178,8 +182,9 @@ mod tests {
 
     /// What one thread is credited with over a short window, given how it stood at each end.
     fn credit(ends: [(Option<u64>, Duration); 2]) -> Duration {
-        let [first, second] = ends
-            .map(|(runnable, waited)| BTreeMap::from([(7, Thread { id: 7, waited, runnable })]));
+        let [first, second] = ends.map(|(runnable, waited)| {
+            BTreeMap::from([(7, Thread { id: 7, waited, wakeups: 0, runnable })])
+        });
         let mut meter = Meter::default();
         meter.close_window(Time::ZERO, first);
         meter.close_window(Time::ZERO + SHORT, second)
@@ -193,7 +198,7 @@ mod tests {
     #[test]
     fn a_starved_succession_of_children_shows_demand_whichever_of_it_is_in_the_queue() {
         let tree = |threads: &[(u32, Option<u64>)]| -> BTreeMap<_, _> {
-            let thread = |&(id, runnable)| (id, Thread { id, waited: Duration::ZERO, runnable });
+            let thread = |&(id, runnable)| (id, Thread { id, runnable, ..Thread::default() });
             threads.iter().map(thread).collect()
         };
         let (parent, child) = (tree(&[(7, Some(3))]), tree(&[(7, None), (8, Some(0))]));
