@@ -1,6 +1,6 @@
 //! Real time, and the part of it that the supervisor was there to observe.
 //!
-//! The supervisor asks to be woken at least once a *stride*, a fraction of the shortest limit in
+//! The supervisor asks to be woken at least once a *wake interval*, a fraction of the shortest limit in
 //! force. So a much longer gap between two calls means that it was away: stopped, suspended or
 //! starved. Only the start of such a gap counts as observed. That some of it does is what lets a
 //! supervisor that is always late convict in the end.
@@ -9,9 +9,9 @@ use crate::time::NEVER;
 
 /// The longest sleep that a peer's limits allow, as a power of two nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stride(u8);
+pub(crate) struct WakeInterval(u8);
 
-impl Stride {
+impl WakeInterval {
     /// For a peer with no limit that counts observed time.
     pub const UNBOUNDED: Self = Self(63);
     /// About a millisecond: no timer is finer.
@@ -56,16 +56,16 @@ impl Now {
 #[derive(Clone, Debug)]
 pub(crate) struct Clock {
     now: Now,
-    /// How many peers want each stride.
+    /// How many peers want each wake interval.
     wanted: [u32; 64],
-    stride: u64,
-    /// The most of one gap that counts as observed: a stride, and half again for timer slack.
+    wake_interval: u64,
+    /// The most of one gap that counts as observed: a wake interval, and half again for timer slack.
     allowance: u64,
 }
 
 impl Clock {
     pub fn new(now: Now) -> Self {
-        Self { now, wanted: [0; 64], stride: NEVER, allowance: NEVER }
+        Self { now, wanted: [0; 64], wake_interval: NEVER, allowance: NEVER }
     }
 
     pub fn now(&self) -> Now {
@@ -88,22 +88,23 @@ impl Clock {
 
     /// The latest that the next call can come without looking like an absence.
     pub fn check_in(&self) -> u64 {
-        self.now.real.saturating_add(self.stride)
+        self.now.real.saturating_add(self.wake_interval)
     }
 
     /// Records that a peer now wants `new` in place of `old`.
-    pub fn swap(&mut self, old: Stride, new: Stride) {
+    pub fn swap(&mut self, old: WakeInterval, new: WakeInterval) {
         if old == new {
             return;
         }
-        if old != Stride::UNBOUNDED {
+        if old != WakeInterval::UNBOUNDED {
             self.wanted[usize::from(old.0)] -= 1;
         }
-        if new != Stride::UNBOUNDED {
+        if new != WakeInterval::UNBOUNDED {
             self.wanted[usize::from(new.0)] += 1;
         }
-        self.stride = self.wanted.iter().position(|&peers| peers > 0).map_or(NEVER, |log| 1 << log);
-        self.allowance = self.stride.saturating_add(self.stride / 2);
+        self.wake_interval =
+            self.wanted.iter().position(|&peers| peers > 0).map_or(NEVER, |log| 1 << log);
+        self.allowance = self.wake_interval.saturating_add(self.wake_interval / 2);
     }
 }
 

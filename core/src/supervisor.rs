@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
-use crate::clock::{Clock, Now, Stride};
+use crate::clock::{Clock, Now, WakeInterval};
 use crate::ladder::Drain;
 use crate::peer::{Next, Peer, Turn};
 use crate::slots::Slots;
@@ -150,7 +150,7 @@ impl Supervisor {
 
     /// Why a peer is being removed, from its first step until it has had its outcome.
     pub fn cause(&self, id: PeerId) -> Option<Cause> {
-        self.slots.get(id)?.rare.as_ref()?.departure.cause.map(|(cause, _)| cause)
+        self.slots.get(id)?.cold.as_ref()?.departure.cause.map(|(cause, _)| cause)
     }
 
     /// How many peers have not had their outcome.
@@ -168,9 +168,9 @@ impl Supervisor {
         self.drain.is_some()
     }
 
-    /// Puts a peer into a vacant slot, and gives it its timer and its stride.
+    /// Puts a peer into a vacant slot, and gives it its timer and its wake interval.
     pub(crate) fn install(&mut self, index: u32, mut peer: Peer) {
-        peer.stride = Stride::UNBOUNDED;
+        peer.wake_interval = WakeInterval::UNBOUNDED;
         self.slots.fill(index, peer);
         self.take_turn(index, |_, _| {});
     }
@@ -178,8 +178,8 @@ impl Supervisor {
     /// Puts a restored peer into its slot. It gets no turn until the next timeout, because a turn
     /// could bring forward a verdict that the original supervisor had yet to give.
     pub(crate) fn reinstate(&mut self, index: u32, mut peer: Peer) {
-        peer.stride = Stride::for_limit(peer.shortest_limit());
-        self.clock.swap(Stride::UNBOUNDED, peer.stride);
+        peer.wake_interval = WakeInterval::for_limit(peer.shortest_limit());
+        self.clock.swap(WakeInterval::UNBOUNDED, peer.wake_interval);
         self.slots.fill(index, peer);
         self.wheel.expire_by(index, self.clock.now().real);
     }
@@ -214,14 +214,17 @@ impl Supervisor {
         act(peer, &mut turn);
         match peer.conclude(&mut turn) {
             Next::Review(due) => {
-                let stride = Stride::for_limit(peer.shortest_limit());
-                self.clock.swap(core::mem::replace(&mut peer.stride, stride), stride);
+                let wake_interval = WakeInterval::for_limit(peer.shortest_limit());
+                self.clock.swap(
+                    core::mem::replace(&mut peer.wake_interval, wake_interval),
+                    wake_interval,
+                );
                 self.wheel.expire_by(index, due.max(now.real));
                 self.slots.close(index);
             }
             Next::Outcome(outcome) => {
                 self.commands.push_back((id, Command::Outcome(outcome)));
-                self.clock.swap(peer.stride, Stride::UNBOUNDED);
+                self.clock.swap(peer.wake_interval, WakeInterval::UNBOUNDED);
                 self.wheel.cancel(index);
                 self.slots.vacate(id);
             }
@@ -259,10 +262,10 @@ mod tests {
         let usual =
             [Ready, Progress, Output, Life, Pong(1), Pong(2), Idle, Work, Resume, Unblocked];
         let (exit, wait) = (Exited { exit: Exit::Unknown, leftovers: true }, Wait(SECOND * 3));
-        let rare = [exit, wait, Pause, Blocked, Trigger, Stop, Eof, Gone, End(Ending::Completed)];
+        let cold = [exit, wait, Pause, Blocked, Trigger, Stop, Eof, Gone, End(Ending::Completed)];
         prop_oneof![
             4 => prop::sample::select(usual.to_vec()),
-            1 => prop::sample::select(rare.to_vec()),
+            1 => prop::sample::select(cold.to_vec()),
         ]
     }
 
@@ -307,7 +310,7 @@ mod tests {
         for input in inputs.into_iter().chain([Input::Progress]) {
             supervisor.handle(Time::from_nanos(1), id, input);
         }
-        assert_eq!(supervisor.slots.get(id).unwrap().rare, None);
+        assert_eq!(supervisor.slots.get(id).unwrap().cold, None);
         assert!(supervisor.slots.stamp(id, supervisor.clock.now()), "progress is one store");
         assert!(Slots::BYTES_EACH + size_of::<crate::wheel::Entry>() <= 128);
     }

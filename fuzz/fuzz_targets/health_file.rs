@@ -12,7 +12,7 @@ const NOW_MS: u64 = 101_000;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let now = Time::ZERO + Duration::from_millis(NOW_MS);
-    let record = match HealthRecord::judge(bytes, now, Some("boot")) {
+    let record = match unwedge_driver::internal::judge_health_file(bytes, now, Some("boot")) {
         Ok(record) => record,
         Err(error) => return assert!(!error.to_string().is_empty()),
     };

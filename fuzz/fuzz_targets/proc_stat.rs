@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use unwedge_driver::os::{Stat, parse_stat};
+use unwedge_driver::internal::{Stat, parse_stat};
 
 const AFTER_NAME: &[u8] = b") S 70 77 5 0 -1 0 1 2 3 4 100 100 300 0 20 0 3 0 999 0\n";
 

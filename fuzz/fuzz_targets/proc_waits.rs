@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use unwedge_driver::os::parse;
+use unwedge_driver::internal::parse;
 
 const LOCK: &[u8] = b"1: FLOCK  ADVISORY  WRITE 70 fe:00:12 0 EOF\n";
 

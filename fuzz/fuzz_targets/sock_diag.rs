@@ -5,7 +5,7 @@
 
 use std::net::IpAddr;
 
-use unwedge_driver::os::parse;
+use unwedge_driver::internal::parse;
 
 /// The size of an `inet_diag_msg`.
 const FIXED_PART: usize = 72;

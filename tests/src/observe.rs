@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use unwedge_driver::Signal;
-use unwedge_driver::os::{Stat, parse_stat};
+use unwedge_driver::internal::{Stat, parse_stat};
 
 /// How long a test waits for what should happen at once. It is well short of a fixture's life.
 pub const PATIENCE: Duration = Duration::from_secs(20);

@@ -26,7 +26,7 @@ impl Runtime for AsyncStd {
     }
 
     fn watch(&self, source: OwnedFd) -> io::Result<Box<dyn Readiness>> {
-        Ok(Box::new(Watch(Async::new_nonblocking(source)?)))
+        Ok(Box::new(Registered(Async::new_nonblocking(source)?)))
     }
 }
 
@@ -42,9 +42,9 @@ impl Timer for Alarm {
     }
 }
 
-struct Watch(Async<OwnedFd>);
+struct Registered(Async<OwnedFd>);
 
-impl Readiness for Watch {
+impl Readiness for Registered {
     fn poll_readable(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.0.poll_readable(cx)
     }

@@ -23,7 +23,12 @@ mod binding;
 mod native;
 
 pub use binding::AsyncStd;
-pub use unwedge_driver::*;
+pub use unwedge_driver::{
+    Activity, Bytes, CancelReason, Captured, Cause, Command, Connection, Containment, Driver,
+    Ending, Error, Event, Events, Evidence, Exit, Health, Keeper, KillMode, Limit, Member, Outcome,
+    Output, ParseSignalError, Peer, PeerKind, Policy, PolicyBuilder, PolicyError, Signal, Snapshot,
+    Stdin, Step, Time, Verdict, blocking, diagnosis, health, journal, now, runtime, wire,
+};
 
 /// Supervises children and connections from one async-std task.
 pub type Supervisor = unwedge_driver::Supervisor<AsyncStd>;
@@ -36,7 +41,12 @@ pub type Worker = unwedge_driver::Worker<AsyncStd>;
 
 /// Model streams: one call that watches a response from its request to its last byte.
 pub mod stream {
-    pub use unwedge_driver::stream::*;
+    pub use unwedge_driver::stream::{
+        Answer, BodyWatch, BuiltIn, Conclusion, Diagnosis, Dialect, Event, Finding, Judge,
+        MAX_EVENT_SIZE, MAX_MESSAGE_SIZE, MAX_NESTING, Meaning, PROBE_TIMEOUT, PendingAnswer,
+        ProviderHealth, ProviderProbe, StreamEnding, StreamError, Target, UnknownDialect, Watch,
+        Watched,
+    };
 
     /// Describes the watch of one response, which [`Watch::send`] begins.
     pub fn watch(policy: &crate::Policy, dialect: impl Into<Judge>) -> Watch {

@@ -15,7 +15,7 @@ const LONGEST_COMMAND: usize = 512;
 /// The start of a process's command line. It is cut only after it has been masked, because a
 /// secret that has been cut may no longer look like one.
 pub fn command_of(member: &Member) -> String {
-    let command = redact(member.whole_args());
+    let command = redact(unwedge_driver::internal::whole_args(member));
     (0..=LONGEST_COMMAND).rev().find_map(|end| command.get(..end)).unwrap_or_default().into()
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use clap::Args;
 use serde_json::{Value, json};
-use unwedge_driver::{Member, Snapshot, os};
+use unwedge_driver::{Snapshot, internal};
 
 use crate::diagnosis::{self, Lapse};
 use crate::duration::{self, show};
@@ -44,7 +44,7 @@ pub struct WhyArgs {
 }
 
 pub fn why(args: &WhyArgs) -> Result<Status, Failure> {
-    let snapshot = os::observe(args.pid, args.span).map_err(Failure::ours)?;
+    let snapshot = internal::observe(args.pid, args.span).map_err(Failure::ours)?;
     let text = if args.json {
         as_json(args.pid, &snapshot).to_string()
     } else {
@@ -76,7 +76,7 @@ fn state(snapshot: &Snapshot) -> &'static str {
 
 fn as_words(args: &WhyArgs, snapshot: &Snapshot) -> String {
     let root = snapshot.tree().iter().find(|member| member.pid() == args.pid);
-    let label = diagnosis::label(root.into_iter().flat_map(Member::whole_args));
+    let label = diagnosis::label(root.into_iter().flat_map(unwedge_driver::internal::whole_args));
     let verdict = match state(snapshot) {
         "busy" => "is busy".into(),
         "polling" => "shows life, and may be getting nothing done".into(),
@@ -99,7 +99,7 @@ fn as_words(args: &WhyArgs, snapshot: &Snapshot) -> String {
 fn as_json(pid: u32, snapshot: &Snapshot) -> Value {
     json!({
         "version": VERSION,
-        "ts": os::timestamp(SystemTime::now()),
+        "ts": internal::timestamp(SystemTime::now()),
         "pid": pid,
         "state": state(snapshot),
         "tree": Value::from_iter(snapshot.tree().iter().map(member)),

@@ -12,46 +12,45 @@
 //! # Ok::<(), unwedge_driver::Error>(())
 //! ```
 
-pub mod blocking;
 pub mod diagnosis;
 pub mod health;
-pub mod journal;
 #[doc(hidden)]
-pub mod os;
-pub mod runtime;
+pub mod internal;
+pub mod journal;
 pub mod stream;
 
-mod child;
-mod driver;
+mod api;
 mod engine;
 mod error;
 mod handle;
 mod inspect;
-mod socket;
-mod supervisor;
-mod worker;
+mod peers;
+mod process;
+mod sys;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use api::acceptor::Acceptor;
+pub use api::driver::Driver;
+pub use api::supervisor::{Builder, Supervisor};
+pub use api::worker::{CancelReason, Worker};
+pub use api::{blocking, runtime};
 pub use bytes::Bytes;
-pub use child::capture::Captured;
-pub use child::command::{Command, KillMode};
-pub use child::stdio::{Output, Stdin};
-pub use driver::Driver;
 pub use error::Error;
+pub use handle::capture::Captured;
 pub use handle::event::{Event, Snapshot};
 pub use handle::outcome::Outcome;
 pub use handle::peer::{Events, Peer};
-pub use os::{Containment, Keeper, Member, ParseSignalError, Signal, now};
-pub use socket::acceptor::Acceptor;
-pub use socket::connection::Connection;
-pub use supervisor::{Builder, Supervisor};
+pub use peers::child::command::{Command, KillMode};
+pub use peers::child::stdio::{Output, Stdin};
+pub use peers::connection::Connection;
+pub use process::{Containment, Member};
+pub use sys::{Keeper, ParseSignalError, Signal, now};
 pub use unwedge_core::{
     Activity, Cause, Ending, Evidence, Exit, Health, Limit, PeerKind, Policy, PolicyBuilder,
     PolicyError, Step, Time, Verdict, wire,
 };
-pub use worker::{CancelReason, Worker};
 
 /// Runs the caller's code, named by `what`. Its panic is an error, so that it ends no other peer.
 fn contain<T>(what: &str, code: impl FnOnce() -> T) -> std::io::Result<T> {

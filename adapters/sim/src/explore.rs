@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use crate::checks::{convergence, invariance};
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 use crate::fault::Fault;
 use crate::history::Fact;
 use crate::scenario::Scenario;
-pub use crate::world::encore::{play_into, play_with_restores};
+pub use crate::world::rerun::{play_into, play_with_restores};
 use crate::{Cause, Health, Step, Violation, World};
 
 /// One scenario that has been played and checked.
@@ -26,16 +26,16 @@ pub struct Run {
 impl Run {
     /// Plays the scenario of a seed.
     pub fn of_seed(seed: u64) -> Self {
-        Self::of(Dice::Seed(seed))
+        Self::of(Entropy::Seed(seed))
     }
 
     /// Plays the scenario that these bytes spell. Any bytes spell one.
     pub fn of_bytes(bytes: &[u8]) -> Self {
-        Self::of(Dice::Bytes(bytes))
+        Self::of(Entropy::Bytes(bytes))
     }
 
-    fn of(mut dice: Dice<'_>) -> Self {
-        let scenario = Scenario::draw(&mut dice);
+    fn of(mut entropy: Entropy<'_>) -> Self {
+        let scenario = Scenario::draw(&mut entropy);
         let mut world = scenario.stage();
         let checked = catch_unwind(AssertUnwindSafe(|| {
             scenario.play_in(&mut world);

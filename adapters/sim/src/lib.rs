@@ -26,7 +26,7 @@
 pub mod explore;
 
 mod checks;
-mod dice;
+mod entropy;
 mod fault;
 mod history;
 mod machine;

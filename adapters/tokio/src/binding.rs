@@ -46,7 +46,7 @@ impl Runtime for Tokio {
         let _context = self.0.enter();
         // SAFETY: An `OwnedFd` stays open, with one number, until the `AsyncFd` drops it.
         let source = unsafe { AsyncFd::register_with_interest(source, Interest::READABLE) };
-        Ok(Box::new(Watch(source?)))
+        Ok(Box::new(Registered(source?)))
     }
 }
 
@@ -62,9 +62,9 @@ impl Timer for Alarm {
     }
 }
 
-struct Watch(AsyncFd<OwnedFd>);
+struct Registered(AsyncFd<OwnedFd>);
 
-impl Readiness for Watch {
+impl Readiness for Registered {
     fn poll_readable(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.0.poll_read_ready(cx).map_ok(|mut ready| ready.clear_ready())
     }

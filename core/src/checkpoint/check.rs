@@ -33,7 +33,7 @@ impl State {
 
 impl PeerState {
     fn check_times(&self, now: Now) -> Result<(), Flaw> {
-        let Self { watch, excuses, hold, departure, born, offset, .. } = *self;
+        let Self { watch, extensions, hold, departure, born, offset, .. } = *self;
         require(born <= now.real && offset <= now.observed(), "a peer begins in the future")?;
         let running = now.observed() - offset;
         let own = hold.frozen_at.unwrap_or(running);
@@ -44,10 +44,10 @@ impl PeerState {
         let on_its_own_clock = [
             Some(watch.last_life()),
             Some(watch.asked_at),
-            Some(excuses.last_heartbeat),
-            excuses.baseline.map(|(at, _)| at),
-            excuses.waiting_since,
-            excuses.stopping_since,
+            Some(extensions.last_heartbeat),
+            extensions.baseline.map(|(at, _)| at),
+            extensions.waiting_since,
+            extensions.stopping_since,
             departure.leaving_since,
         ];
         let on_the_observed_clock =

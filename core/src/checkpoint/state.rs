@@ -1,18 +1,18 @@
-//! The stored form of a supervisor: the facts from which its timers and its stride follow.
+//! The stored form of a supervisor: the facts from which its timers and its wake interval follow.
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 use super::codec::{Stored, structure};
-use crate::clock::{Now, Stride};
+use crate::clock::{Now, WakeInterval};
 use crate::ladder::{Drain, Ladder};
 use crate::life::Used;
 use crate::peer::departure::Departure;
 use crate::peer::hold::Hold;
 use crate::peer::sampling::{QuietSpell, Span};
-use crate::peer::watch::{Excuses, Watch};
-use crate::peer::{Look, ORDINARY, Peer, Rare};
+use crate::peer::watch::{Extensions, WatchState};
+use crate::peer::{ColdState, Look, ORDINARY, Peer};
 use crate::slots::Slots;
 use crate::{
     Cause, Ending, Exit, Health, Inspection, PeerId, PeerKind, Policy, Sample, Step, Supervisor,
@@ -41,8 +41,8 @@ pub(crate) struct PeerState {
     pub policy: u32,
     pub kind: PeerKind,
     pub health: Health,
-    pub watch: Watch,
-    pub excuses: Excuses,
+    pub watch: WatchState,
+    pub extensions: Extensions,
     pub hold: Hold,
     pub departure: Departure,
     pub born: u64,
@@ -63,7 +63,7 @@ structure!(State, "field of a state" () {
 
 structure!(PeerState, "field of a peer" (
     slot: u32, policy: u32, kind: PeerKind, health: Health,
-    watch: Watch, excuses: Excuses, hold: Hold, departure: Departure
+    watch: WatchState, extensions: Extensions, hold: Hold, departure: Departure
 ) {
     1 => born: u64,
     2 => offset: u64,
@@ -89,7 +89,7 @@ structure!(Used, "kind of use" () {
     4 => network: u64,
 });
 
-structure!(Watch, "field of a watch" () {
+structure!(WatchState, "field of a watch" () {
     1 => last_progress: u64,
     2 => other_life: u64,
     3 => asked_at: u64,
@@ -102,7 +102,7 @@ structure!(Watch, "field of a watch" () {
     10 => idle: bool,
 });
 
-structure!(Excuses, "excuse" () {
+structure!(Extensions, "excuse" () {
     1 => wait_until: u64,
     2 => waiting_since: Option<u64>,
     3 => sampling: bool,
@@ -155,22 +155,22 @@ impl State {
         let mut peers = Vec::with_capacity(supervisor.len());
         let mut key = Vec::new();
         for (slot, peer, last_progress) in supervisor.slots.iter() {
-            let Peer { policy, kind, health, stride: _, born, offset, watch, rare } = peer;
+            let Peer { policy, kind, health, wake_interval: _, born, offset, watch, cold } = peer;
             key.clear();
             policy.put(&mut key);
             if !numbers.contains_key(&key) {
                 numbers.insert(key.clone(), policies.len() as u32);
                 policies.push(policy.clone());
             }
-            let Rare { hold, excuses, departure, look, ref spell } =
-                *rare.as_deref().unwrap_or(&ORDINARY);
+            let ColdState { hold, extensions, departure, look, ref spell } =
+                *cold.as_deref().unwrap_or(&ORDINARY);
             peers.push(PeerState {
                 slot,
                 policy: numbers[&key],
                 kind: *kind,
                 health: *health,
-                watch: Watch { last_progress, ..*watch },
-                excuses,
+                watch: WatchState { last_progress, ..*watch },
+                extensions,
                 hold,
                 departure,
                 born: *born,
@@ -197,18 +197,18 @@ impl State {
 
     pub fn live_peers(&self) -> impl Iterator<Item = (PeerId, Peer)> {
         self.peers.iter().map(|stored| {
-            let PeerState { hold, excuses, departure, look, .. } = *stored;
+            let PeerState { hold, extensions, departure, look, .. } = *stored;
             let spell = stored.spell.clone().map(Box::new);
-            let rare = Rare { hold, excuses, departure, look, spell };
+            let cold = ColdState { hold, extensions, departure, look, spell };
             let peer = Peer {
                 policy: self.policies[stored.policy as usize].clone(),
                 kind: stored.kind,
                 health: stored.health,
-                stride: Stride::UNBOUNDED,
+                wake_interval: WakeInterval::UNBOUNDED,
                 born: stored.born,
                 offset: stored.offset,
                 watch: stored.watch,
-                rare: (rare != ORDINARY).then(|| Box::new(rare)),
+                cold: (cold != ORDINARY).then(|| Box::new(cold)),
             };
             let generation = self.generations[stored.slot as usize];
             (PeerId { index: stored.slot, generation }, peer)

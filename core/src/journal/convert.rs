@@ -51,7 +51,7 @@ impl Converter {
                 decisions if decisions.is_empty() => self.behind = true,
                 decisions => self.checkpoint(decisions, out)?,
             },
-            (Body::Lull(_), Mode::Full) => self.behind = true,
+            (Body::CoalescedCalls(_), Mode::Full) => self.behind = true,
         }
         Ok(())
     }

@@ -33,11 +33,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod coalesced;
 mod convert;
 mod entry;
 mod error;
 mod frame;
-mod lull;
 mod options;
 mod reader;
 mod record;

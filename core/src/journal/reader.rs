@@ -155,7 +155,9 @@ impl Reader {
             }
             (Body::Closed, Some((mode, true))) => *mode,
             (Body::Call(_), Some((Mode::Delta, true))) => Mode::Delta,
-            (Body::Lull(lull), Some((Mode::Delta, true))) => lull.check().map(|()| Mode::Delta)?,
+            (Body::CoalescedCalls(coalesced), Some((Mode::Delta, true))) => {
+                coalesced.check().map(|()| Mode::Delta)?
+            }
             _ => return Err(Flaw::Malformed("a record is out of place")),
         };
         if mode == Mode::Delta {

@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::Mode;
-use super::lull::Lull;
+use super::coalesced::CoalescedCalls;
 use crate::checkpoint::codec::{Flaw, Stored, structure, variants};
 use crate::checkpoint::state::State;
 use crate::checkpoint::{Commands, VERSION, take_version};
@@ -37,7 +37,7 @@ pub(super) enum Body {
     Part(Version, Part),
     Snapshot(Snapshot),
     Call(Call),
-    Lull(Lull),
+    CoalescedCalls(CoalescedCalls),
     Closed,
 }
 
@@ -45,7 +45,7 @@ variants!(Body, "kind of record" {
     1 => Part(version: Version, part: Part),
     2 => Snapshot(snapshot: Snapshot),
     3 => Call(call: Call),
-    4 => Lull(lull: Lull),
+    4 => CoalescedCalls(coalesced: CoalescedCalls),
     5 => Closed,
 });
 

@@ -5,7 +5,7 @@ use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::lull::{OpenLull, repeats};
+use super::coalesced::{OpenLull, repeats};
 use super::record::{Body, Call, Part, Request, Snapshot, Version, decisions};
 use super::{End, JournalError, Mode, Options, frame};
 use crate::checkpoint::Commands;
@@ -31,7 +31,7 @@ pub struct Recorder {
     anchor: Option<(Time, Duration)>,
     part: Option<Part>,
     names: BTreeMap<PeerId, String>,
-    lull: OpenLull,
+    coalesced: OpenLull,
     since_checkpoint: u32,
     batches: VecDeque<Batch>,
     backlog: usize,
@@ -95,7 +95,7 @@ impl Recorder {
             anchor: None,
             part: None,
             names: BTreeMap::new(),
-            lull: OpenLull::default(),
+            coalesced: OpenLull::default(),
             since_checkpoint: 0,
             batches: VecDeque::new(),
             backlog: 0,
@@ -166,13 +166,13 @@ impl Recorder {
     /// Whether progress is being held back to be merged with more. Call [`flush`](Self::flush)
     /// within a second or so, or a crash will lose it.
     pub fn is_holding_back(&self) -> bool {
-        self.lull.has_input()
+        self.coalesced.has_input()
     }
 
     /// Puts whatever is being held back into a batch.
     pub fn flush(&mut self) {
-        if let Some(lull) = self.lull.end() {
-            self.write(&Body::Lull(lull));
+        if let Some(coalesced) = self.coalesced.end() {
+            self.write(&Body::CoalescedCalls(coalesced));
         }
     }
 
@@ -203,7 +203,7 @@ impl Recorder {
     /// `length`. Waiting batches are dropped, and the next call marks the gap.
     pub fn write_failed(&mut self, length: u64) {
         self.batches.clear();
-        self.lull.end();
+        self.coalesced.end();
         (self.backlog, self.length, self.phase) = (0, length, Phase::Gap);
     }
 
@@ -260,7 +260,7 @@ impl Recorder {
         }
     }
 
-    /// Puts a call into the lull, if it belongs in one.
+    /// Puts a call into the quiet spell, if it belongs in one.
     fn merge(&mut self, call: &Call, timer_due: bool) -> bool {
         let input = match call.request {
             _ if call.away > 0 || !call.commands.is_empty() => return false,
@@ -268,9 +268,9 @@ impl Recorder {
             Request::Timeout if !timer_due => None,
             _ => return false,
         };
-        self.lull.absorb(call.time, input) || {
+        self.coalesced.absorb(call.time, input) || {
             self.flush();
-            self.lull.absorb(call.time, input)
+            self.coalesced.absorb(call.time, input)
         }
     }
 

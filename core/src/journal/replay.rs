@@ -5,8 +5,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::coalesced::{CoalescedCalls, repeats};
 use super::entry::Timeline;
-use super::lull::{Lull, repeats};
 use super::record::{Body, Call, Join, Request, Snapshot};
 use super::{End, Entry, Fact, JournalError, Record};
 use crate::checkpoint::Commands;
@@ -21,7 +21,7 @@ use crate::{Checkpoint, Command, Health, Input, PeerId, Supervisor, Time};
 #[derive(Debug, Default)]
 pub struct Replay {
     core: Supervisor,
-    standing: Standing,
+    standing: ReplayState,
     peers: BTreeMap<PeerId, Known>,
     timeline: Timeline,
     verified: u64,
@@ -29,7 +29,7 @@ pub struct Replay {
 
 /// How the core's state relates to that of the recorded supervisor.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Standing {
+enum ReplayState {
     /// No checkpoint has been read.
     #[default]
     Blank,
@@ -60,13 +60,13 @@ impl Replay {
                 if join == Join::NewRun {
                     self.peers.clear();
                 }
-                if join != Join::Seamless && self.standing == Standing::InStep {
-                    self.standing = Standing::Behind;
+                if join != Join::Seamless && self.standing == ReplayState::InStep {
+                    self.standing = ReplayState::Behind;
                 }
             }
             Body::Snapshot(snapshot) => self.snapshot(snapshot),
             Body::Call(call) => self.call(call, record.offset),
-            Body::Lull(lull) => self.lull(lull, record.offset),
+            Body::CoalescedCalls(coalesced) => self.coalesced(coalesced, record.offset),
             Body::Closed => self.timeline.tell(self.now(), None, Fact::Closed),
         }
         core::mem::take(&mut self.timeline.entries).into_iter()
@@ -93,9 +93,9 @@ impl Replay {
 
     pub(super) fn state(&self) -> Result<State, JournalError> {
         match self.standing {
-            Standing::Blank => Err(JournalError::Empty),
-            Standing::Diverged(offset) => Err(JournalError::Diverged { offset }),
-            Standing::Behind | Standing::InStep => Ok(State::of(&self.core)),
+            ReplayState::Blank => Err(JournalError::Empty),
+            ReplayState::Diverged(offset) => Err(JournalError::Diverged { offset }),
+            ReplayState::Behind | ReplayState::InStep => Ok(State::of(&self.core)),
         }
     }
 
@@ -106,12 +106,14 @@ impl Replay {
 
     fn snapshot(&mut self, snapshot: &Snapshot) {
         let (state, now) = (&snapshot.state, snapshot.state.real);
-        if snapshot.complete && self.standing == Standing::InStep && State::of(&self.core) != *state
+        if snapshot.complete
+            && self.standing == ReplayState::InStep
+            && State::of(&self.core) != *state
         {
             self.timeline.tell(now, None, Fact::StateMismatch);
         }
         self.core = state.revive();
-        self.standing = Standing::InStep;
+        self.standing = ReplayState::InStep;
         let mut name_of = snapshot.names();
         for (id, peer) in state.live_peers() {
             if !self.peers.contains_key(&id) {
@@ -156,9 +158,9 @@ impl Replay {
         self.tell_commands(call.time, &call.commands);
     }
 
-    fn lull(&mut self, lull: &Lull, offset: u64) {
-        let mut calls: Vec<_> = lull.woke.iter().map(|woke| (*woke, None)).collect();
-        for repeat in &lull.repeats {
+    fn coalesced(&mut self, coalesced: &CoalescedCalls, offset: u64) {
+        let mut calls: Vec<_> = coalesced.woke.iter().map(|woke| (*woke, None)).collect();
+        for repeat in &coalesced.repeats {
             calls.push((repeat.first, Some((repeat, None))));
             calls.push((repeat.last(), Some((repeat, Some(repeat.longest_gap)))));
         }
@@ -171,7 +173,7 @@ impl Replay {
                 None => self.core.handle_timeout(now),
             }
         }
-        self.core.clock.skip(lull.until, 0);
+        self.core.clock.skip(coalesced.until, 0);
         self.verify(&[], offset);
     }
 
@@ -192,14 +194,14 @@ impl Replay {
 
     fn verify(&mut self, recorded: &[(PeerId, Command)], offset: u64) {
         let replayed: Commands = self.core.commands.drain(..).collect();
-        if self.standing != Standing::InStep {
+        if self.standing != ReplayState::InStep {
             return;
         }
         let alike = recorded.iter().zip(&replayed).take_while(|(a, b)| a == b).count();
         self.verified += alike as u64;
         let (recorded, replayed) = (recorded.get(alike), replayed.get(alike));
         let Some(&(peer, _)) = recorded.or(replayed) else { return };
-        self.standing = Standing::Diverged(offset);
+        self.standing = ReplayState::Diverged(offset);
         let its = |entry: Option<&(PeerId, Command)>| entry.filter(|e| e.0 == peer).map(|e| e.1);
         let mismatch = Fact::Mismatch { recorded: its(recorded), replayed: its(replayed) };
         self.timeline.tell(self.now(), peer, mismatch);

@@ -1,6 +1,6 @@
 //! How a peer ends: its result, EOF and exit in any order, its cause, the ladder and the outcome.
 
-use super::{Charge, Docket, NO_CHARGE, Peer, Turn};
+use super::{Expiry, NO_EXPIRY, Peer, PendingExpiries, Turn};
 use crate::clock::Now;
 use crate::ladder::{Ladder, wait_after};
 use crate::policy::Rules;
@@ -221,8 +221,8 @@ impl Peer {
         let can_cancel = self.kind.cancellable && listening && !never_started;
         let ladder = Ladder::take(least, can_cancel, self.settings(), turn.now);
         self.departure_mut().ladder = Some(ladder);
-        // A look that was taken for an earlier charge says nothing about this step.
-        self.rare_mut().look = None;
+        // A look that was taken for an expiry says nothing about this step.
+        self.cold_mut().look = None;
         turn.emit(Command::Step(ladder.step));
         if ladder.step == Step::GiveUp {
             self.departure_mut().hung_up = true;
@@ -237,7 +237,7 @@ impl Peer {
 
     fn start_leaving(&mut self, own: u64) {
         if self.is_watched() {
-            self.rare_mut().look = None;
+            self.cold_mut().look = None;
         }
         self.departure_mut().leaving_since.get_or_insert(own);
     }
@@ -246,16 +246,16 @@ impl Peer {
         if self.departure().gone_at.is_none() {
             self.departure_mut().gone_at = Some(now.observed());
             // Its result may have been written after an earlier look, just before it went.
-            self.rare_mut().look = None;
+            self.cold_mut().look = None;
         }
     }
 
     fn departure(&self) -> &Departure {
-        &self.rare().departure
+        &self.cold().departure
     }
 
     fn departure_mut(&mut self) -> &mut Departure {
-        &mut self.rare_mut().departure
+        &mut self.cold_mut().departure
     }
 }
 
@@ -266,32 +266,32 @@ impl Peer {
         leaving_since.is_none() && gone_at.is_none() && cause.is_none()
     }
 
-    pub(super) fn departure_docket(&self, turn: &Turn<'_>) -> Docket {
+    pub(super) fn departure_expiries(&self, turn: &Turn<'_>) -> PendingExpiries {
         let (departure, now) = (self.departure(), turn.now);
         if let Some(gone_at) = departure.gone_at {
             // While we hold the channel up, a look cannot reach the result at the back of it.
-            let readable = self.awaits_result() && self.rare().hold.blocked_at.is_none();
+            let readable = self.awaits_result() && self.cold().hold.blocked_at.is_none();
             let channel = if readable { now.real } else { NEVER };
-            let impatient = (self.patience_ends(gone_at, now), Charge::ConsumerStalled);
-            return [(channel, Charge::ChannelAbandoned), self.consumer_charge(now), impatient];
+            let impatient = (self.patience_ends(gone_at, now), Expiry::ConsumerStalled);
+            return [(channel, Expiry::ChannelAbandoned), self.consumer_expiry(now), impatient];
         }
         if let Some(ladder) = departure.ladder {
-            let step = (ladder.due(turn.drain, now), Charge::Escalate(ladder.next_step()));
-            return [step, NO_CHARGE, NO_CHARGE];
+            let step = (ladder.due(turn.drain, now), Expiry::Escalate(ladder.next_step()));
+            return [step, NO_EXPIRY, NO_EXPIRY];
         }
         let overstayed = match departure.leaving_since {
             Some(since) if !self.settings().observe_only => {
                 let due = self.when_own(since.saturating_add(self.time_to_leave()), now);
-                let charge = match (departure.exit, departure.ending) {
-                    (Some(_), _) => Charge::Escalate(Step::Terminate),
-                    (None, Some(_)) => Charge::Overstayed(Cause::Completed),
-                    (None, None) => Charge::Overstayed(Cause::Dead),
+                let expiry = match (departure.exit, departure.ending) {
+                    (Some(_), _) => Expiry::Escalate(Step::Terminate),
+                    (None, Some(_)) => Expiry::Overstayed(Cause::Completed),
+                    (None, None) => Expiry::Overstayed(Cause::Dead),
                 };
-                (due.min(self.deadline()), charge)
+                (due.min(self.deadline()), expiry)
             }
-            _ => NO_CHARGE,
+            _ => NO_EXPIRY,
         };
-        [overstayed, self.consumer_charge(now), NO_CHARGE]
+        [overstayed, self.consumer_expiry(now), NO_EXPIRY]
     }
 
     /// The wait that the departing peer is in, where it counts observed time.
@@ -307,7 +307,7 @@ impl Peer {
 
     pub(super) fn outcome(&mut self, turn: &Turn<'_>) -> Option<Outcome> {
         let departure = *self.departure();
-        let undelivered = self.rare().hold.blocked_at.is_some() && !departure.output_lost;
+        let undelivered = self.cold().hold.blocked_at.is_some() && !departure.output_lost;
         if departure.gone_at.is_none() || self.awaits_result() || undelivered {
             return None;
         }
@@ -348,7 +348,7 @@ impl Peer {
     }
 
     fn patience_ends(&self, gone_at: u64, now: Now) -> u64 {
-        let Some(blocked_at) = self.rare().hold.blocked_at else { return NEVER };
+        let Some(blocked_at) = self.cold().hold.blocked_at else { return NEVER };
         let ends = now.when_observed(blocked_at.max(gone_at).saturating_add(self.patience()));
         if self.departure().stop_requested { ends } else { ends.max(self.deadline()) }
     }

@@ -13,9 +13,9 @@
 //!      └──────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! Inputs only record facts and obey requests ([`Peer::handle`]). Whatever time alone brings is a
-//! [`Charge`], whose due time is derived from those facts and never stored. So a timer may fire
-//! early and change nothing, and a frame need not touch the timer at all. A charge that falls due
+//! Inputs only record facts and obey requests ([`Peer::handle`]). Whatever time alone brings is an
+//! [`Expiry`], whose due time is derived from those facts and never stored. So a timer may fire
+//! early and change nothing, and a frame need not touch the timer at all. An expiry that falls due
 //! is upheld only after the adapter has been told to take a last look ([`Peer::review`]).
 //!
 //! There are three clocks. Deadlines run on *real* time. The ladder runs on *observed* time, which
@@ -31,7 +31,7 @@ use alloc::boxed::Box;
 use alloc::collections::VecDeque;
 use core::time::Duration;
 
-use crate::clock::{Now, Stride};
+use crate::clock::{Now, WakeInterval};
 use crate::ladder::Drain;
 use crate::policy::{Settings, Silence};
 use crate::time::{NEVER, nanos, reached};
@@ -42,7 +42,7 @@ use crate::{
 use departure::Departure;
 use hold::Hold;
 use sampling::QuietSpell;
-use watch::{Excuses, Watch};
+use watch::{Extensions, WatchState};
 
 /// Long enough for a runtime to deliver what it has already received.
 const CONFIRMATION: u64 = 10_000_000;
@@ -56,28 +56,28 @@ pub(crate) struct Peer {
     pub policy: Policy,
     pub kind: PeerKind,
     pub health: Health,
-    pub stride: Stride,
+    pub wake_interval: WakeInterval,
     /// The real time at which it was added.
     pub born: u64,
     /// Observed time, less the peer's own.
     pub offset: u64,
-    pub watch: Watch,
-    pub rare: Option<Box<Rare>>,
+    pub watch: WatchState,
+    pub cold: Option<Box<ColdState>>,
 }
 
 /// What a healthy peer does not have, kept out of line.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Rare {
+pub(crate) struct ColdState {
     pub hold: Hold,
-    pub excuses: Excuses,
+    pub extensions: Extensions,
     pub departure: Departure,
     pub look: Option<Look>,
     pub spell: Option<Box<QuietSpell>>,
 }
 
-pub(crate) const ORDINARY: Rare = Rare {
+pub(crate) const ORDINARY: ColdState = ColdState {
     hold: Hold::NONE,
-    excuses: Excuses::NONE,
+    extensions: Extensions::NONE,
     departure: Departure::NONE,
     look: None,
     spell: None,
@@ -92,7 +92,7 @@ pub(crate) struct Look {
 
 /// Something that time alone brings about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Charge {
+enum Expiry {
     Deadline,
     Stuck(Limit),
     /// It gave its result, or closed its channel, and did not go.
@@ -103,9 +103,9 @@ enum Charge {
     ChannelAbandoned,
 }
 
-/// Charges with the real times at which they fall due, highest in rank first.
-type Docket = [(u64, Charge); 3];
-const NO_CHARGE: (u64, Charge) = (NEVER, Charge::Deadline);
+/// Expiries with the real times at which they fall due, highest in rank first.
+type PendingExpiries = [(u64, Expiry); 3];
+const NO_EXPIRY: (u64, Expiry) = (NEVER, Expiry::Deadline);
 
 /// One call into one peer.
 pub(crate) struct Turn<'a> {
@@ -134,11 +134,11 @@ impl Peer {
             policy,
             kind,
             health: if kind.announces() { Health::Starting } else { Health::Healthy },
-            stride: Stride::UNBOUNDED,
+            wake_interval: WakeInterval::UNBOUNDED,
             born: turn.now.real,
             offset: turn.now.observed(),
-            watch: Watch::new(!kind.announces()),
-            rare: None,
+            watch: WatchState::new(!kind.announces()),
+            cold: None,
         };
         turn.emit(Command::Verdict(peer.verdict(None, turn.now)));
         peer
@@ -146,7 +146,7 @@ impl Peer {
 
     /// Whether progress would change nothing but the time of its last progress.
     pub fn is_plain(&self) -> bool {
-        self.health == Health::Healthy && self.rare.is_none()
+        self.health == Health::Healthy && self.cold.is_none()
     }
 
     pub fn handle(&mut self, input: Input, turn: &mut Turn<'_>) {
@@ -171,7 +171,7 @@ impl Peer {
 
             Input::Heartbeat => self.heartbeat(own),
             Input::Watchdog(period) => self.set_watchdog(nanos(period), own),
-            Input::Trigger => self.rare_mut().excuses.triggered = true,
+            Input::Trigger => self.cold_mut().extensions.triggered = true,
             Input::Reloading => self.reload(own),
             Input::Stopping => self.stopping(own),
 
@@ -197,26 +197,26 @@ impl Peer {
     pub fn review(&mut self, turn: &mut Turn<'_>) {
         let now = turn.now;
         let sampled = self.is_watched() && self.ask_if_due(turn);
-        let Some(charge) = self.due_charge(turn) else { return };
-        let looks = match self.rare().look {
+        let Some(expiry) = self.due_expiry(turn) else { return };
+        let looks = match self.cold().look {
             None => 0,
             Some(look) if now.real < look.until => return,
             Some(look) if now.real - look.until > STALE && look.count < MAX_LOOKS => look.count,
             Some(_) => {
-                self.rare_mut().look = None;
-                return self.uphold(charge, turn);
+                self.cold_mut().look = None;
+                return self.uphold(expiry, turn);
             }
         };
-        let confirmation = match charge {
+        let confirmation = match expiry {
             // These are promises of a time, and nothing that is still on its way could avert them.
-            Charge::Deadline | Charge::Escalate(Step::Cancel | Step::Terminate | Step::Kill) => 0,
+            Expiry::Deadline | Expiry::Escalate(Step::Cancel | Step::Terminate | Step::Kill) => 0,
             _ => CONFIRMATION,
         };
         // The last instant never comes, so a confirmation must end before it.
         let until = now.real.saturating_add(confirmation).min(NEVER - 1);
-        self.rare_mut().look = Some(Look { until, count: looks + 1 });
+        self.cold_mut().look = Some(Look { until, count: looks + 1 });
         turn.emit(Command::Look);
-        let silent = matches!(charge, Charge::Stuck(Limit::ProgressTimeout | Limit::PongTimeout));
+        let silent = matches!(expiry, Expiry::Stuck(Limit::ProgressTimeout | Limit::PongTimeout));
         if silent && self.kind.is_sampled() && !sampled {
             turn.emit(Command::Sample);
         }
@@ -232,65 +232,65 @@ impl Peer {
             self.reassess(turn);
             next = self.when_own(self.next_ask().min(self.next_busy()), turn.now);
         }
-        if self.rare().look.is_some() && self.due_charge(turn).is_none() {
-            self.rare_mut().look = None;
+        if self.cold().look.is_some() && self.due_expiry(turn).is_none() {
+            self.cold_mut().look = None;
         }
-        next = match self.rare().look {
+        next = match self.cold().look {
             Some(look) => next.min(look.until),
-            None => self.docket(turn).iter().fold(next, |next, (due, _)| next.min(*due)),
+            None => self.pending_expiries(turn).iter().fold(next, |next, (due, _)| next.min(*due)),
         };
-        self.rare.take_if(|rare| **rare == ORDINARY);
+        self.cold.take_if(|cold| **cold == ORDINARY);
         Next::Review(next)
     }
 
     /// The shortest limit that now counts observed time.
     pub fn shortest_limit(&self) -> u64 {
         let own = if self.is_watched() { self.shortest_silence() } else { self.current_wait() };
-        match self.rare().hold.blocked_at {
+        match self.cold().hold.blocked_at {
             Some(_) => own.min(self.settings().consumer_timeout),
             None => own,
         }
     }
 
-    fn due_charge(&self, turn: &Turn<'_>) -> Option<Charge> {
-        let mut docket = self.docket(turn).into_iter();
-        docket.find(|(due, _)| reached(*due, turn.now.real)).map(|(_, charge)| charge)
+    fn due_expiry(&self, turn: &Turn<'_>) -> Option<Expiry> {
+        let mut pending_expiries = self.pending_expiries(turn).into_iter();
+        pending_expiries.find(|(due, _)| reached(*due, turn.now.real)).map(|(_, expiry)| expiry)
     }
 
-    fn docket(&self, turn: &Turn<'_>) -> Docket {
+    fn pending_expiries(&self, turn: &Turn<'_>) -> PendingExpiries {
         if !self.is_watched() {
-            return self.departure_docket(turn);
+            return self.departure_expiries(turn);
         }
         // Only an observe-only peer is still watched after a conviction, and it needs no second.
         let (deadline, stuck) = match self.health {
-            Health::DeadlineExceeded => (NO_CHARGE, NO_CHARGE),
-            Health::Stuck => ((self.deadline(), Charge::Deadline), NO_CHARGE),
-            _ => ((self.deadline(), Charge::Deadline), self.stuck_charge(turn.now)),
+            Health::DeadlineExceeded => (NO_EXPIRY, NO_EXPIRY),
+            Health::Stuck => ((self.deadline(), Expiry::Deadline), NO_EXPIRY),
+            _ => ((self.deadline(), Expiry::Deadline), self.stuck_expiry(turn.now)),
         };
-        [deadline, stuck, self.consumer_charge(turn.now)]
+        [deadline, stuck, self.consumer_expiry(turn.now)]
     }
 
-    fn uphold(&mut self, charge: Charge, turn: &mut Turn<'_>) {
-        match charge {
-            Charge::Deadline => {
+    fn uphold(&mut self, expiry: Expiry, turn: &mut Turn<'_>) {
+        match expiry {
+            Expiry::Deadline => {
                 self.judge(Health::DeadlineExceeded, Some(Limit::Deadline), turn);
                 self.convict(Cause::Deadline, Some(Limit::Deadline), Step::Cancel, turn);
             }
-            Charge::Stuck(limit) => {
+            Expiry::Stuck(limit) => {
                 self.judge(Health::Stuck, Some(limit), turn);
                 if self.kind.is_stream() {
                     turn.emit(Command::Probe);
                 }
                 self.convict(Cause::Stuck, Some(limit), Step::Dump, turn);
             }
-            Charge::Overstayed(cause) => {
+            Expiry::Overstayed(cause) => {
                 let late = reached(self.deadline(), turn.now.real);
                 let limit = if late { Limit::Deadline } else { Limit::CancelGrace };
                 self.convict(cause, Some(limit), Step::Terminate, turn);
             }
-            Charge::ConsumerStalled => self.consumer_stalled(turn),
-            Charge::Escalate(step) => self.climb(step, turn),
-            Charge::ChannelAbandoned => self.hang_up(Cause::Dead, turn),
+            Expiry::ConsumerStalled => self.consumer_stalled(turn),
+            Expiry::Escalate(step) => self.climb(step, turn),
+            Expiry::ChannelAbandoned => self.hang_up(Cause::Dead, turn),
         }
     }
 
@@ -326,11 +326,11 @@ impl Peer {
         self.policy.silence(self.kind)
     }
 
-    pub fn rare(&self) -> &Rare {
-        self.rare.as_deref().unwrap_or(&ORDINARY)
+    pub fn cold(&self) -> &ColdState {
+        self.cold.as_deref().unwrap_or(&ORDINARY)
     }
 
-    fn rare_mut(&mut self) -> &mut Rare {
-        self.rare.get_or_insert_with(|| Box::new(ORDINARY))
+    fn cold_mut(&mut self) -> &mut ColdState {
+        self.cold.get_or_insert_with(|| Box::new(ORDINARY))
     }
 }

@@ -49,10 +49,10 @@ pub(crate) struct Span {
 impl Peer {
     pub(super) fn sample(&mut self, sample: Sample, turn: &mut Turn<'_>) {
         let (now, interval) = (self.own_time(turn.now), self.silence().ping_interval);
-        let Some((from, earlier)) = self.rare().excuses.baseline else {
-            self.rare_mut().excuses.baseline = Some((now, sample));
+        let Some((from, earlier)) = self.cold().extensions.baseline else {
+            self.cold_mut().extensions.baseline = Some((now, sample));
             if self.policy.rules() >= Rules::Second {
-                self.rare_mut().spell = Some(Box::new(QuietSpell { since: now, ..<_>::default() }));
+                self.cold_mut().spell = Some(Box::new(QuietSpell { since: now, ..<_>::default() }));
             }
             return;
         };
@@ -60,13 +60,13 @@ impl Peer {
         // Over a short window one twitch of a poller would look like work.
         let alive = used.is_real(interval.max(now - from));
         if alive || now - from >= interval {
-            self.rare_mut().excuses.baseline = Some((now, sample));
+            self.cold_mut().extensions.baseline = Some((now, sample));
             self.remember(Span { from, until: now, used }, |spell| &mut spell.sampled);
         }
         if alive {
             self.life(now);
         } else if self.is_inspection_due(now)
-            && let Some(spell) = &mut self.rare_mut().spell
+            && let Some(spell) = &mut self.cold_mut().spell
         {
             spell.inspected_at = Some(now);
             turn.emit(Command::Inspect);
@@ -75,7 +75,7 @@ impl Peer {
 
     pub(super) fn inspection(&mut self, inspection: Inspection, now: u64) {
         let (interval, windowed) = (self.silence().ping_interval, self.quiet_window().is_some());
-        let Some(spell) = self.rare.as_mut().and_then(|rare| rare.spell.as_mut()) else { return };
+        let Some(spell) = self.cold.as_mut().and_then(|cold| cold.spell.as_mut()) else { return };
         let (from, earlier) = *spell.baseline.get_or_insert((now, inspection));
         let used = Used::between_inspections(earlier, inspection);
         // No idle program does either of these, so they have no threshold.
@@ -94,14 +94,14 @@ impl Peer {
     }
 
     pub(super) fn end_sampling(&mut self) {
-        if let Some(rare) = &mut self.rare {
-            (rare.excuses.sampling, rare.excuses.baseline, rare.spell) = (false, None, None);
+        if let Some(cold) = &mut self.cold {
+            (cold.extensions.sampling, cold.extensions.baseline, cold.spell) = (false, None, None);
         }
     }
 
     fn remember(&mut self, span: Span, series: fn(&mut QuietSpell) -> &mut Vec<Span>) {
         let Some(window) = self.quiet_window() else { return };
-        let Some(spell) = &mut self.rare_mut().spell else { return };
+        let Some(spell) = &mut self.cold_mut().spell else { return };
         let (spans, now) = (series(spell), span.until);
         spans.retain(|old| now - old.until < window);
         match spans.last_mut() {
@@ -147,7 +147,9 @@ impl Peer {
             }
             (Some(at), None) if hurried(at) => at.saturating_add(interval / 4),
             (_, None) => NEVER,
-            (None, Some(_)) if self.rare().excuses.sampling => last.saturating_add(self.leisure()),
+            (None, Some(_)) if self.cold().extensions.sampling => {
+                last.saturating_add(self.leisure())
+            }
             (None, Some(_)) => last.saturating_add(interval),
         }
     }
@@ -178,6 +180,6 @@ impl Peer {
     }
 
     fn spell(&self) -> Option<&QuietSpell> {
-        self.rare().spell.as_deref()
+        self.cold().spell.as_deref()
     }
 }

@@ -2,13 +2,13 @@
 //!
 //! Every time here is the peer's own.
 
-use super::{Charge, Peer, Turn};
+use super::{Expiry, Peer, Turn};
 use crate::clock::Now;
 use crate::time::{NEVER, reached};
 use crate::{Command, Health, Limit, Sample};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Watch {
+pub(crate) struct WatchState {
     /// While the peer is Starting, this is when that began.
     pub last_progress: u64,
     /// The last life that was not progress.
@@ -25,7 +25,7 @@ pub(crate) struct Watch {
     pub idle: bool,
 }
 
-impl Watch {
+impl WatchState {
     pub fn new(announced: bool) -> Self {
         Self {
             last_progress: 0,
@@ -52,7 +52,7 @@ impl Watch {
 
 /// What only a quiet peer, or one that speaks sd_notify, has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Excuses {
+pub(crate) struct Extensions {
     /// When its declared wait ends, or zero.
     pub wait_until: u64,
     /// When it first declared a wait since its last progress. Renewals are capped from here.
@@ -68,7 +68,7 @@ pub(crate) struct Excuses {
     pub stopping_since: Option<u64>,
 }
 
-impl Excuses {
+impl Extensions {
     pub const NONE: Self = Self {
         wait_until: 0,
         waiting_since: None,
@@ -90,7 +90,7 @@ impl Peer {
         self.watch.announced = true;
         self.progress(now);
         if self.kind.notifies() {
-            self.rare_mut().excuses.last_heartbeat = now;
+            self.cold_mut().extensions.last_heartbeat = now;
         }
     }
 
@@ -110,7 +110,7 @@ impl Peer {
     fn progress(&mut self, now: u64) {
         if self.watch.announced {
             self.watch.idle = false;
-            self.amend(|excuses| excuses.wait_until = 0);
+            self.amend(|extensions| extensions.wait_until = 0);
         }
         self.output(now);
     }
@@ -121,10 +121,10 @@ impl Peer {
         }
         self.watch.last_progress = now;
         self.end_sampling();
-        self.amend(|excuses| {
-            excuses.waiting_since = None;
-            if excuses.wait_until <= now {
-                excuses.wait_until = 0;
+        self.amend(|extensions| {
+            extensions.waiting_since = None;
+            if extensions.wait_until <= now {
+                extensions.wait_until = 0;
             }
         });
     }
@@ -166,28 +166,28 @@ impl Peer {
         // A peer that owes no progress could never earn a fresh cap, so each wait has its own.
         let renewable = !self.owes_progress() && self.starting_since().is_none();
         let cap = self.silence().wait_cap;
-        let excuses = &mut self.rare_mut().excuses;
-        let since = if renewable { now } else { *excuses.waiting_since.get_or_insert(now) };
-        excuses.wait_until = now.saturating_add(span).min(since.saturating_add(cap));
+        let extensions = &mut self.cold_mut().extensions;
+        let since = if renewable { now } else { *extensions.waiting_since.get_or_insert(now) };
+        extensions.wait_until = now.saturating_add(span).min(since.saturating_add(cap));
     }
 
     pub(super) fn extend_wait(&mut self, span: u64, now: u64) {
-        self.wait(span.max(self.rare().excuses.wait_until.saturating_sub(now)), now);
+        self.wait(span.max(self.cold().extensions.wait_until.saturating_sub(now)), now);
     }
 
     pub(super) fn heartbeat(&mut self, now: u64) {
         self.life(now);
-        let excuses = &mut self.rare_mut().excuses;
-        excuses.last_heartbeat = now;
+        let extensions = &mut self.cold_mut().extensions;
+        extensions.last_heartbeat = now;
         // A trigger stands until it has been reported, whatever follows it.
         if self.health == Health::Stuck {
-            self.rare_mut().excuses.triggered = false;
+            self.cold_mut().extensions.triggered = false;
         }
     }
 
     pub(super) fn set_watchdog(&mut self, period: u64, now: u64) {
         self.heartbeat(now);
-        self.rare_mut().excuses.watchdog = Some(if period == 0 { NEVER } else { period });
+        self.cold_mut().extensions.watchdog = Some(if period == 0 { NEVER } else { period });
     }
 
     pub(super) fn reload(&mut self, now: u64) {
@@ -199,18 +199,18 @@ impl Peer {
 
     pub(super) fn stopping(&mut self, now: u64) {
         self.life(now);
-        if self.rare().excuses.stopping_since.is_none() {
+        if self.cold().extensions.stopping_since.is_none() {
             // An extension belongs to the state in which it was asked for.
-            let excuses = &mut self.rare_mut().excuses;
-            excuses.stopping_since = Some(now);
-            (excuses.wait_until, excuses.waiting_since) = (0, None);
+            let extensions = &mut self.cold_mut().extensions;
+            extensions.stopping_since = Some(now);
+            (extensions.wait_until, extensions.waiting_since) = (0, None);
         }
     }
 
-    /// Changes the excuses, if there are any.
-    fn amend(&mut self, change: impl FnOnce(&mut Excuses)) {
-        if let Some(rare) = &mut self.rare {
-            change(&mut rare.excuses);
+    /// Changes the extensions, if there are any.
+    fn amend(&mut self, change: impl FnOnce(&mut Extensions)) {
+        if let Some(cold) = &mut self.cold {
+            change(&mut cold.extensions);
         }
     }
 }
@@ -222,7 +222,7 @@ impl Peer {
         let now = self.own_time(turn.now);
         let (health, limit) = match self.health {
             Health::DeadlineExceeded => return,
-            Health::Stuck if self.rare().excuses.triggered || reached(self.overdue().0, now) => {
+            Health::Stuck if self.cold().extensions.triggered || reached(self.overdue().0, now) => {
                 return;
             }
             _ if !self.watch.announced => (Health::Starting, None),
@@ -270,19 +270,19 @@ impl Peer {
             return false;
         }
         // The first sample is only a baseline: there must be time to compare another with it.
-        if !core::mem::replace(&mut self.rare_mut().excuses.sampling, true) {
+        if !core::mem::replace(&mut self.cold_mut().extensions.sampling, true) {
             self.watch.answer_by = self.watch.answer_by.max(now.saturating_add(interval / 2));
         }
         turn.emit(Command::Sample);
         true
     }
 
-    pub(super) fn stuck_charge(&self, now: Now) -> (u64, Charge) {
-        if self.rare().excuses.triggered {
-            return (now.real, Charge::Stuck(Limit::Watchdog));
+    pub(super) fn stuck_expiry(&self, now: Now) -> (u64, Expiry) {
+        if self.cold().extensions.triggered {
+            return (now.real, Expiry::Stuck(Limit::Watchdog));
         }
         let (due, limit) = self.overdue();
-        (self.when_own(due, now), Charge::Stuck(limit))
+        (self.when_own(due, now), Expiry::Stuck(limit))
     }
 
     pub(super) fn shortest_silence(&self) -> u64 {
@@ -297,11 +297,11 @@ impl Peer {
 
     /// When the peer is Stuck if it does nothing more, and by which limit.
     fn overdue(&self) -> (u64, Limit) {
-        let (silence, excuses) = (self.silence(), &self.rare().excuses);
+        let (silence, extensions) = (self.silence(), &self.cold().extensions);
         let (due, limit) = if let Some(since) = self.starting_since() {
             (since.saturating_add(silence.startup), Limit::StartupTimeout)
         } else {
-            let watchdog = excuses.last_heartbeat.saturating_add(self.watchdog_period());
+            let watchdog = extensions.last_heartbeat.saturating_add(self.watchdog_period());
             let busy = match self.watch.idle {
                 true => NEVER,
                 false => self.watch.last_progress.saturating_add(silence.busy),
@@ -314,7 +314,7 @@ impl Peer {
             }
             first
         };
-        (due.max(excuses.wait_until), limit)
+        (due.max(extensions.wait_until), limit)
     }
 
     /// When it has gone without both progress and life for too long.
@@ -339,7 +339,7 @@ impl Peer {
         }
         let always = self.kind.has_channel() && !self.owes_progress();
         let needed = if always { 0 } else { self.progress_due() };
-        needed.max(self.rare().excuses.wait_until)
+        needed.max(self.cold().extensions.wait_until)
     }
 
     fn owes_progress(&self) -> bool {
@@ -357,19 +357,19 @@ impl Peer {
     fn busy_from(&self) -> u64 {
         let due = self.progress_due();
         let alive_until = self.watch.other_life.saturating_add(self.policy.life_window(self.kind));
-        let excused_until = self.rare().excuses.wait_until.max(self.sustained_until());
+        let excused_until = self.cold().extensions.wait_until.max(self.sustained_until());
         if alive_until.max(excused_until) > due { due } else { NEVER }
     }
 
     /// When it began to start, reload or stop, during which only the startup timeout applies.
     fn starting_since(&self) -> Option<u64> {
         let starting = (!self.watch.announced).then_some(self.watch.last_progress);
-        self.rare().excuses.stopping_since.or(starting)
+        self.cold().extensions.stopping_since.or(starting)
     }
 
     fn watchdog_period(&self) -> u64 {
         match self.kind.notifies() {
-            true => self.rare().excuses.watchdog.unwrap_or(self.settings().watchdog),
+            true => self.cold().extensions.watchdog.unwrap_or(self.settings().watchdog),
             false => NEVER,
         }
     }

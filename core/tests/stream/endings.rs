@@ -15,7 +15,7 @@ pub fn assert_ends(dialect: BuiltIn, body: &str, ending: Ending) {
 }
 
 #[test]
-fn s4_a_clean_close_in_mid_answer_is_truncated() {
+fn a_clean_close_in_mid_answer_is_truncated() {
     for (dialect, delta) in DELTAS {
         assert_ends(dialect, &body(dialect, &[delta]), Truncated);
         assert_ends(dialect, "", Truncated);
@@ -23,7 +23,7 @@ fn s4_a_clean_close_in_mid_answer_is_truncated() {
 }
 
 #[test]
-fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
+fn an_error_in_the_stream_fails_it_whatever_follows() {
     let errors = [
         (OpenAiChat, "data: {\"error\":{\"message\":\"b\\u0075sy\"},\"choices\":[]}\n\n"),
         (OpenAiChat, "data: {\"object\":\"error\",\"message\":\"busy\"}\n\n"),
@@ -62,7 +62,7 @@ fn s5_an_error_in_the_stream_fails_it_whatever_follows() {
 }
 
 #[test]
-fn s6_a_terminal_event_ends_the_stream_without_a_close() {
+fn a_terminal_event_ends_the_stream_without_a_close() {
     let terminals = [
         (OpenAiChat, "[DONE]"),
         (OpenAiResponses, r#"{"type":"response.completed","response":{"error":null}}"#),

@@ -18,7 +18,7 @@ pub fn assert_proofs(dialect: BuiltIn, events: &[(&str, Input)]) {
 }
 
 #[test]
-fn s1_keep_alives_and_empty_deltas_are_only_life() {
+fn keep_alives_and_empty_deltas_are_only_life() {
     let empty: [(BuiltIn, &[&str]); 5] = [
         (
             OpenAiChat,
@@ -67,7 +67,7 @@ fn s1_keep_alives_and_empty_deltas_are_only_life() {
 }
 
 #[test]
-fn s3_tool_arguments_and_reasoning_are_progress_at_any_split() {
+fn tool_arguments_and_reasoning_are_progress_at_any_split() {
     let fragments = [
         (OpenAiChat, r#"{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"\""}}]}}]}"#),
         (OpenAiChat, r#"{"choices":[{"delta":{"function_call":{"arguments":"{"}}}]}"#),
@@ -97,7 +97,7 @@ fn s3_tool_arguments_and_reasoning_are_progress_at_any_split() {
 }
 
 #[test]
-fn s8_a_count_is_progress_only_while_it_grows() {
+fn a_count_is_progress_only_while_it_grows() {
     let counts = [
         (OpenAiChat, r#"{"choices":[],"usage":{"completion_tokens":#}}"#),
         (OpenAiChat, r#"{"choices":[{"delta":{}}],"prompt_progress":{"processed":#}}"#),

@@ -35,7 +35,7 @@ fn a_killed_server_leaves_a_truncated_answer() {
 }
 
 #[test]
-fn s4_a_body_cut_before_its_finish_or_inside_an_event_is_truncated() {
+fn a_body_cut_before_its_finish_or_inside_an_event_is_truncated() {
     for (dialect, body, finish) in WHOLE {
         let finish = body.find(finish).unwrap();
         let whole_from = finish + body[finish..].find("\n\n").unwrap() + 2;

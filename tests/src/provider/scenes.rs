@@ -75,9 +75,9 @@ pub fn scenes() -> Vec<Scene> {
     };
     let (thought, long) = (3 * PROGRESS_TIMEOUT, BUSY_LIMIT + PROGRESS_TIMEOUT);
     vec![
-        at_busy_limit(Scene::new("s1_keep_alives").send(0, DELTA).repeat(FOR_EVER, KEEP_ALIVE)),
-        at_busy_limit(Scene::new("s1_empty_deltas").send(0, DELTA).repeat(FOR_EVER, EMPTY_DELTA)),
-        Scene::new("s2_thinks_and_then_answers")
+        at_busy_limit(Scene::new("keep_alives").send(0, DELTA).repeat(FOR_EVER, KEEP_ALIVE)),
+        at_busy_limit(Scene::new("empty_deltas").send(0, DELTA).repeat(FOR_EVER, EMPTY_DELTA)),
+        Scene::new("thinks_and_then_answers")
             .repeat(thought, KEEP_ALIVE)
             .send(thought, DELTA)
             .send(thought, DONE)
@@ -86,16 +86,15 @@ pub fn scenes() -> Vec<Scene> {
         Scene::new("s3_fragments").fragments(long).send(long, DONE).close().ends(Completed, long),
         Scene::new("s4_closes").send(0, DELTA).send(1, DELTA).close().ends(Truncated, 1),
         Scene::new("s5_error").send(0, DELTA).send(1, ERROR).send(1, DONE).close().ends(Failed, 1),
-        Scene { had_content: false, ..Scene::new("s5_error_at_once").send(0, ERROR) }
-            .ends(Failed, 0),
-        Scene::new("s6_holds_open").send(0, DELTA).send(1, DONE).ends(Completed, 1),
-        Scene { had_content: false, ..Scene::new("s7_no_headers") }
+        Scene { had_content: false, ..Scene::new("error_at_once").send(0, ERROR) }.ends(Failed, 0),
+        Scene::new("holds_open").send(0, DELTA).send(1, DONE).ends(Completed, 1),
+        Scene { had_content: false, ..Scene::new("no_headers") }
             .ends(Stalled, PROGRESS_TIMEOUT)
             .by(Limit::StartupTimeout),
-        Scene { deadline: Some(long), ..Scene::new("s8_one_token").repeat(FOR_EVER, DELTA) }
+        Scene { deadline: Some(long), ..Scene::new("one_token").repeat(FOR_EVER, DELTA) }
             .ends(Truncated, long)
             .by(Limit::Deadline),
-        at_busy_limit(Scene::new("s8_unchanged_usage").send(0, DELTA).repeat(FOR_EVER, USAGE)),
+        at_busy_limit(Scene::new("unchanged_usage").send(0, DELTA).repeat(FOR_EVER, USAGE)),
         Scene { catalogue: Catalogue::Frozen, ..falls_silent("s9_frozen") },
         Scene {
             catalogue: Catalogue::Absent,

@@ -35,7 +35,7 @@ fn loaded(scripts: &[&str], check: impl Fn(&str, &Supervised, Outcome) + Sync) {
 }
 
 #[test]
-fn k1_silent_work_is_busy_and_finishes() {
+fn silent_work_is_busy_and_finishes() {
     let scripts = [
         "compute 3",
         "repeat 3 [ compute 0.005 ]",
@@ -53,7 +53,7 @@ fn k1_silent_work_is_busy_and_finishes() {
 }
 
 #[test]
-fn k2_a_deadlock_is_stuck_even_with_a_thread_that_keeps_waking() {
+fn a_deadlock_is_stuck_even_with_a_thread_that_keeps_waking() {
     let start = Instant::now();
     loaded(&["say ready deadlock", "poller say ready deadlock"], |steps, _, outcome| {
         assert_eq!(outcome.cause(), Cause::Stuck, "{steps}");

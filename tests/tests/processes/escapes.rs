@@ -7,7 +7,7 @@ use crate::supervised::{SECOND, Supervised, command, patient};
 fn removes(setup: Setup, share_group: bool, steps: &str) {
     let tether = Tether::new();
     let mut command = command(setup, &format!("{tether} {steps}"), patient().grace(SECOND / 4));
-    command.launch_mut().share_group = share_group;
+    unwedge_driver::internal::launch_mut(&mut command).share_group = share_group;
     let mut child = Supervised::spawned_by(|supervisor| supervisor.spawn(command).unwrap());
     let outcome = child.stop_when_ready();
     tether.assert_free();
@@ -15,7 +15,7 @@ fn removes(setup: Setup, share_group: bool, steps: &str) {
 }
 
 #[test]
-fn t4_a_grandchild_in_a_session_of_its_own_is_traced() {
+fn a_grandchild_in_a_session_of_its_own_is_traced() {
     under(SIGHTED, |setup| {
         for share_group in [false, true] {
             removes(setup, share_group, "fork [ setsid say ready hang ] hang");
@@ -26,14 +26,14 @@ fn t4_a_grandchild_in_a_session_of_its_own_is_traced() {
 }
 
 #[test]
-fn t4_a_keeper_holds_a_daemon_that_forked_twice() {
+fn a_keeper_holds_a_daemon_that_forked_twice() {
     for share_group in [false, true] {
         removes(KEPT, share_group, "ignore TERM daemon [ hang ] say ready hang");
     }
 }
 
 #[test]
-fn t4_a_keeper_removes_a_daemon_after_a_clean_exit() {
+fn a_keeper_removes_a_daemon_after_a_clean_exit() {
     let tether = Tether::new();
     let outcome =
         Supervised::start(KEPT, &format!("{tether} daemon [ hang ]"), patient()).outcome();
@@ -43,7 +43,7 @@ fn t4_a_keeper_removes_a_daemon_after_a_clean_exit() {
 }
 
 #[test]
-fn t5_a_keeper_catches_a_process_that_keeps_changing_its_id() {
+fn a_keeper_catches_a_process_that_keeps_changing_its_id() {
     for share_group in [false, true] {
         for interval in [0.01, 0.001] {
             let steps = format!("ignore TERM fork [ hop {interval} ] sleep 0.1 say ready hang");

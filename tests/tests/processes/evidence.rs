@@ -2,7 +2,7 @@ use crate::setup::{SIGHTED, under};
 use crate::supervised::{SECOND, Supervised, patient};
 
 #[test]
-fn k11_the_verdict_shows_where_each_process_is_and_the_last_output() {
+fn the_verdict_shows_where_each_process_is_and_the_last_output() {
     under(SIGHTED, |setup| {
         let steps = "fork [ pid say \x1b[31mlast raise STOP ] deadlock";
         let mut child = Supervised::start(setup, steps, patient().progress_timeout(SECOND * 2));

@@ -16,7 +16,7 @@ fn peak_mebibytes() -> u64 {
 }
 
 #[test]
-fn t12_a_flood_takes_flat_memory_with_or_without_newlines() {
+fn a_flood_takes_flat_memory_with_or_without_newlines() {
     let (supervisor, runtime) = supervisor();
     let before = peak_mebibytes();
     for (setup, line_length) in [(KEPT, 0), (PORTABLE, 80)] {

@@ -9,7 +9,7 @@ use crate::setup::{ALL, under};
 use crate::supervised::{SECOND, Supervised, command, patient, supervisor};
 
 #[test]
-fn t8_a_child_outlives_the_thread_that_spawned_it() {
+fn a_child_outlives_the_thread_that_spawned_it() {
     under(ALL, |setup| {
         let command = command(setup, "block USR1 say ready await USR1 exit 5", patient());
         let mut child = Supervised::spawned_by(|supervisor| {
@@ -26,7 +26,7 @@ fn t8_a_child_outlives_the_thread_that_spawned_it() {
 }
 
 #[test]
-fn t9_no_exit_status_is_stolen_in_either_direction() {
+fn no_exit_status_is_stolen_in_either_direction() {
     under(ALL, |setup| {
         let (supervisor, runtime) = supervisor();
         let mut hosts_own = Vec::new();

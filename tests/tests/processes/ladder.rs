@@ -7,7 +7,7 @@ use crate::setup::{ALL, under};
 use crate::supervised::{SECOND, Supervised, patient};
 
 #[test]
-fn t1_what_ignores_sigterm_is_killed_after_the_grace() {
+fn what_ignores_sigterm_is_killed_after_the_grace() {
     under(ALL, |setup| {
         for (steps, died_of) in [
             ("ignore TERM say ready hang", Signal::KILL),
@@ -28,7 +28,7 @@ fn t1_what_ignores_sigterm_is_killed_after_the_grace() {
 }
 
 #[test]
-fn t2_a_grandchild_gets_its_grace_after_the_child_has_died() {
+fn a_grandchild_gets_its_grace_after_the_child_has_died() {
     under(ALL, |setup| {
         let steps = "fork [ block TERM say ready await TERM sleep 0.3 say tidied ] hang";
         let mut child = Supervised::start(setup, steps, patient());
@@ -39,7 +39,7 @@ fn t2_a_grandchild_gets_its_grace_after_the_child_has_died() {
 }
 
 #[test]
-fn t6_a_stopped_child_runs_its_handler() {
+fn a_stopped_child_runs_its_handler() {
     under(ALL, |setup| {
         let steps = "block TERM raise STOP await TERM say handled exit 3";
         let mut child = Supervised::start(setup, steps, patient());

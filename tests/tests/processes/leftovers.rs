@@ -5,7 +5,7 @@ use crate::setup::{ALL, under};
 use crate::supervised::{Supervised, command, patient};
 
 #[test]
-fn t3_a_grandchild_that_holds_stdout_is_removed_and_reported() {
+fn a_grandchild_that_holds_stdout_is_removed_and_reported() {
     under(ALL, |setup| {
         let tether = Tether::new();
         let steps = format!(
@@ -37,7 +37,7 @@ fn a_child_that_leaves_nothing_sees_no_step() {
 }
 
 #[test]
-fn t10_a_kept_server_survives_and_can_still_write() {
+fn a_kept_server_survives_and_can_still_write() {
     under(ALL, |setup| {
         let tether = Tether::new();
         // Far more than a pipe holds, so somebody must be reading.

@@ -2,10 +2,10 @@
 #![cfg(target_os = "linux")]
 
 mod busy_or_stuck;
+mod degradations;
 mod escapes;
 mod evidence;
 mod flood;
-mod hindrances;
 mod host;
 mod init;
 mod ladder;

@@ -20,8 +20,8 @@ pub fn patient() -> PolicyBuilder {
 pub fn command(setup: Setup, script: &str, policy: PolicyBuilder) -> Command {
     let command = Command::new(fixture()).args(steps(script)).stdout(Output::stream());
     let mut command = command.policy(&policy.build().unwrap());
-    command.launch_mut().keeper = setup.keeper();
-    command.launch_mut().portable = setup.portable;
+    unwedge_driver::internal::launch_mut(&mut command).keeper = setup.keeper();
+    unwedge_driver::internal::launch_mut(&mut command).portable = setup.portable;
     command
 }
 

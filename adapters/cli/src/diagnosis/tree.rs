@@ -85,7 +85,7 @@ fn alike(siblings: Vec<&Member>) -> Vec<Vec<&Member>> {
 }
 
 fn row(member: &Member) -> String {
-    let command = command(member.whole_args(), LONGEST_COMMAND);
+    let command = command(unwedge_driver::internal::whole_args(member), LONGEST_COMMAND);
     let (pid, state, cpu) = (member.pid(), member.state(), member.cpu().as_secs_f64());
     let channel = member.wait_channel().map(|it| format!(" in {}", escape(it))).unwrap_or_default();
     format!("{pid} {state}{channel}, {cpu:.2}s of CPU in all: {command}")

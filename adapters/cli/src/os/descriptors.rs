@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, Gid, Mode, OFlags, Stat, Uid, fchmod, fchown, fstat};
 use rustix::io::{FdFlags, fcntl_getfd};
-use unwedge_driver::os::{Standard, write_all};
+use unwedge_driver::internal::{Standard, write_all};
 
 /// Rust's runtime puts /dev/null in place of a closed stdin, stdout or stderr, and the child would
 /// inherit that. So we do it first, close-on-exec.

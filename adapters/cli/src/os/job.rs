@@ -5,7 +5,7 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
-use unwedge_driver::os::{Reaction, Stat, parse_stat, reaction};
+use unwedge_driver::internal::{Reaction, Stat, parse_stat, reaction};
 
 /// Whether `terminal` is our controlling terminal.
 pub fn controls_us(terminal: impl AsFd) -> bool {

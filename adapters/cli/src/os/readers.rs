@@ -46,8 +46,9 @@ pub fn survey() -> Readers {
 /// Whether a process of our group that is not above us, such as a pager that reads our output,
 /// has opened one of `devices` for itself.
 pub fn has_pager(devices: &[u64]) -> bool {
-    let stat =
-        |pid: u32| unwedge_driver::os::parse_stat(&fs::read(format!("/proc/{pid}/stat")).ok()?);
+    let stat = |pid: u32| {
+        unwedge_driver::internal::parse_stat(&fs::read(format!("/proc/{pid}/stat")).ok()?)
+    };
     let Some(us) = stat(std::process::id()) else { return true };
     let is_sibling = |pid: &u32| {
         *pid != us.pid

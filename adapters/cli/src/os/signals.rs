@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{self, Resource, Rlimit};
 use unwedge_driver::Signal;
-use unwedge_driver::os::Dispositions;
+use unwedge_driver::internal::Dispositions;
 
 use super::job;
 

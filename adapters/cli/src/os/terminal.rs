@@ -144,7 +144,10 @@ impl Screen {
         let real = Arc::new(File::from(ours.try_clone_to_owned()?));
         let screen = Self { state: Arc::new(Mutex::new(state)), real, device: device_of(&slave) };
         screen.copy_size();
-        Ok(Some((screen.clone(), Output::forward_via(screen).through(master, slave))))
+        Ok(Some((
+            screen.clone(),
+            unwedge_driver::internal::forward_via(screen).through(master, slave),
+        )))
     }
 
     /// Returns whether the size has changed.
@@ -210,7 +213,7 @@ impl Write for Screen {
                     sequence.starts_with(on) || (*switched_on && !sequence.starts_with(off));
             }
         }
-        unwedge_driver::os::write_all(&self.real, bytes).map(|()| bytes.len())
+        unwedge_driver::internal::write_all(&self.real, bytes).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

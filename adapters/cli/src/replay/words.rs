@@ -136,7 +136,7 @@ pub fn clock(time: Duration) -> String {
 /// A moment on the wall clock, unless RFC 3339 has no year for it.
 pub fn date(since_epoch: Duration) -> Option<String> {
     let moment = std::time::UNIX_EPOCH.checked_add(since_epoch)?;
-    jiff::Timestamp::try_from(moment).is_ok().then(|| unwedge_driver::os::timestamp(moment))
+    jiff::Timestamp::try_from(moment).is_ok().then(|| unwedge_driver::internal::timestamp(moment))
 }
 
 fn exit(exit: Exit) -> String {

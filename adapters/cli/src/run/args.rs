@@ -199,7 +199,6 @@ impl RunArgs {
             .stdin(Stdin::inherit())
             .control(self.control)
             .notify(self.notifies(limits))
-            .stand_in()
             .kill_mode(match self.kill_mode {
                 KillModeName::Tree => KillMode::Tree,
                 KillModeName::Mixed => KillMode::Mixed,
@@ -219,7 +218,7 @@ impl RunArgs {
                 patterns.iter().any(|pattern| pattern.is_match(&line))
             });
         }
-        self.stream.apply(self.unattended.apply(child))
+        unwedge_driver::internal::stand_in(self.stream.apply(self.unattended.apply(child)))
     }
 
     pub fn hook(&self) -> Option<Command> {
@@ -229,7 +228,7 @@ impl RunArgs {
 
 fn live_process(text: &str) -> Result<u32, String> {
     let pid = crate::why::parse_pid(text)?;
-    unwedge_driver::os::find_process(pid).map(|_| pid).map_err(|error| error.to_string())
+    unwedge_driver::internal::find_process(pid).map(|_| pid).map_err(|error| error.to_string())
 }
 
 /// With the links resolved in as much of it as exists.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::FileType;
 use rustix::stdio::{stderr, stdout};
-use unwedge_driver::os::spawn_thread;
+use unwedge_driver::internal::spawn_thread;
 use unwedge_driver::{Command, Exit, Limit, Outcome, Output, Peer, PeerKind, Policy, Signal, Step};
 
 use super::RunArgs;
@@ -56,7 +56,7 @@ impl Console {
     /// Routes the child's output to ours. Streams that are one file share one pipe, unless stdout
     /// is judged as a model's stream.
     pub fn connect(&mut self, mut child: Command, args: &RunArgs) -> io::Result<Command> {
-        let launch = child.launch_mut();
+        let launch = unwedge_driver::internal::launch_mut(&mut child);
         // At a terminal it must be in our group for the keyboard to reach it. Elsewhere a group of
         // its own keeps a signal to our group from reaching it twice.
         launch.share_group = self.has_terminal();
@@ -72,12 +72,12 @@ impl Console {
         };
         let mut out = match stdout() {
             ours if judged && descriptors::was_closed(ours) => Output::discard(),
-            ours if is_given(ours) => Output::inherit_file(),
+            ours if is_given(ours) => unwedge_driver::internal::inherit_file(),
             ours => self.relay(ours)?,
         };
         let err = match stderr() {
             ours if is_given(ours) && one_file => Output::inherit(),
-            ours if is_given(ours) => Output::inherit_file(),
+            ours if is_given(ours) => unwedge_driver::internal::inherit_file(),
             _ if one_file && !judged => Output::with_stdout(),
             ours => self.relay(ours)?,
         };
@@ -87,7 +87,7 @@ impl Console {
         {
             let (closed, closer) = UnixStream::pair()?;
             self.stdout_closed = Some(closed);
-            out = out.on_close(move || {
+            out = unwedge_driver::internal::on_close(out, move || {
                 descriptors::close_stdout();
                 drop(closer);
             });

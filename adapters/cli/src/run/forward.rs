@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
-use unwedge_driver::os::spawn_thread;
+use unwedge_driver::internal::spawn_thread;
 use unwedge_driver::{Peer, Signal};
 
 use super::console::Console;
-use super::health::{Steward, Stop};
+use super::health::{DrainController, Stop};
 use super::job_control::JobControl;
 use crate::os::job;
 use crate::os::parent::Parent;
@@ -25,7 +25,7 @@ pub struct Forwarder {
     pub peer: Peer,
     pub console: Arc<Console>,
     pub job_control: Arc<JobControl>,
-    pub steward: Steward,
+    pub drain: DrainController,
     /// The signals that start the ladder, besides SIGTERM.
     pub stop_signals: Vec<Signal>,
 }
@@ -34,10 +34,10 @@ impl Forwarder {
     /// Starts the threads that take signals and watch `parent`. The child has just been started.
     pub fn start(self, signals: Signals, parent: Option<Parent>) -> io::Result<()> {
         if let Some(parent) = parent {
-            let (steward, peer) = (self.steward.clone(), self.peer.clone());
+            let (drain, peer) = (self.drain.clone(), self.peer.clone());
             spawn_thread(PARENT_THREAD, move || {
                 parent.await_exit();
-                steward.stop(&peer, Stop::ParentDied);
+                drain.stop(&peer, Stop::ParentDied);
             })?;
         }
         // These may have come before there was a child for the terminal to send them to.
@@ -48,7 +48,7 @@ impl Forwarder {
                 if let Some(stop) = self.stop_request(&received) {
                     thread::sleep(ECHO);
                     signals.discard(received.signal);
-                    self.steward.stop(&self.peer, stop);
+                    self.drain.stop(&self.peer, stop);
                 } else {
                     self.pass_on(&received, early.contains(&received.signal));
                 }
@@ -76,8 +76,8 @@ impl Forwarder {
         match signal.number() {
             libc::SIGCHLD => {
                 // Orphans come to us as PID 1, or if the keeper is killed.
-                unwedge_driver::os::reap_orphans();
-                return peer.recheck();
+                unwedge_driver::internal::reap_orphans();
+                return unwedge_driver::internal::recheck(peer);
             }
             _ if origin == Origin::Ourselves => return,
             libc::SIGWINCH | libc::SIGCONT => console.resize(peer),

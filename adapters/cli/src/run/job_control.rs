@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use unwedge_driver::os::{Reaction, reaction};
+use unwedge_driver::internal::{Reaction, reaction};
 use unwedge_driver::{Limit, Peer, PeerKind, Policy, Signal, Time, now};
 
 use super::console::Console;

@@ -9,11 +9,11 @@ mod files;
 mod forward;
 mod health;
 mod job_control;
-mod narrator;
 mod records;
+mod reporter;
+mod stderr;
 mod stream;
 mod unattended;
-mod voice;
 mod writer;
 
 use std::io::ErrorKind;
@@ -22,13 +22,13 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use unwedge_driver::blocking::{Supervisor, block_on};
+use unwedge_driver::internal::spawn_thread;
 use unwedge_driver::journal::Journal;
-use unwedge_driver::os::spawn_thread;
 use unwedge_driver::{Builder, Command, Error, Event, Keeper, Outcome, Peer};
 
 pub use args::{EXAMPLES, RunArgs};
 pub use records::{evidence, member, millis};
-pub use voice::escape;
+pub use stderr::escape;
 
 use crate::journal;
 use crate::os::descriptors;
@@ -38,10 +38,10 @@ use crate::redact::redact;
 use crate::status::{Failure, Status};
 use console::Console;
 use forward::Forwarder;
-use health::{Health, Steward};
+use health::{DrainController, Health};
 use job_control::JobControl;
-use narrator::Narrator;
 use records::Records;
+use reporter::Reporter;
 use stream::Stream;
 
 const LOOP_THREAD: &str = "unwedge-loop";
@@ -53,7 +53,7 @@ const LITTLE_PATIENCE: Duration = Duration::from_millis(200);
 pub fn run(args: RunArgs, keeper: Keeper) -> Result<Status, Failure> {
     let mut patience = PATIENCE;
     let result = supervise(args, keeper, &mut patience);
-    voice::finish(patience);
+    stderr::finish(patience);
     result
 }
 
@@ -70,10 +70,10 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
     ])?;
     let journal = args.journal.open()?;
     let mut records = Records::open(&args)?;
-    let mut narrator = Narrator::new(&args, &policy, args.notifies(&limits));
-    narrator.warn(journal::check_tail(journal.as_ref()));
+    let mut reporter = Reporter::new(&args, &policy, args.notifies(&limits));
+    reporter.warn(journal::check_tail(journal.as_ref()));
     if let Some(None) = parent {
-        narrator.say("--die-with-parent cannot see a parent outside our PID namespace".into());
+        reporter.say("--die-with-parent cannot see a parent outside our PID namespace".into());
     }
     let mut console = Console::open(&args);
     // Before any thread starts, so that every thread has them blocked.
@@ -82,7 +82,7 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
 
     let mut child =
         console.connect(args.child(&limits, &policy).keeper(keeper), &args).map_err(unable)?;
-    let launch = child.launch_mut();
+    let launch = unwedge_driver::internal::launch_mut(&mut child);
     launch.dispositions = Some(signals.inherited);
     launch.threads.extend(args.unattended.ci.then_some(unattended::THREAD));
     launch.threads.extend([LOOP_THREAD, forward::SIGNALS_THREAD]);
@@ -90,13 +90,13 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
         .threads
         .extend(records.thread().into_iter().chain(parent.map(|_| forward::PARENT_THREAD)));
     if let Some(mut hook) = args.hook() {
-        hook.launch_mut().dispositions = Some(signals.inherited);
+        unwedge_driver::internal::launch_mut(&mut hook).dispositions = Some(signals.inherited);
         child = child.on_stuck(hook);
     }
     let console = Arc::new(console);
     let (peer, the_loop) =
-        start(child, &health.steward, journal.as_ref()).inspect_err(|failure| {
-            narrator.warn(records.spawn_failed(failure, PATIENCE));
+        start(child, &health.drain, journal.as_ref()).inspect_err(|failure| {
+            reporter.warn(records.spawn_failed(failure, PATIENCE));
         })?;
     descriptors::let_go();
     let job_control = Arc::new(JobControl::new(&policy));
@@ -104,14 +104,14 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
         peer: peer.clone(),
         console: console.clone(),
         job_control: job_control.clone(),
-        steward: health.steward.clone(),
+        drain: health.drain.clone(),
         stop_signals: args.stop_signal.clone(),
     };
     let attending = forwarder
         .start(signals, parent.flatten())
         .and_then(|()| console.attend(peer.clone(), &policy, records.on_long_prompt(peer.pid())))
         .and_then(|()| {
-            args.unattended.break_silence(&peer, &narrator.label, &policy, narrator.kind)
+            args.unattended.break_silence(&peer, &reporter.label, &policy, reporter.kind)
         });
     if let Err(error) = attending {
         peer.kill();
@@ -123,34 +123,34 @@ fn supervise(args: RunArgs, keeper: Keeper, patience: &mut Duration) -> Result<S
         &peer,
         &console,
         &job_control,
-        &health.steward,
-        &mut narrator,
+        &health.drain,
+        &mut reporter,
         &mut records,
         &mut stream,
     );
     console.finish(&outcome);
     let status = Status::of(&outcome, args.signal);
-    narrator.outcome(&outcome);
-    stream.finish(&outcome, &mut records.extra).into_iter().for_each(|line| narrator.say(line));
+    reporter.outcome(&outcome);
+    stream.finish(&outcome, &mut records.extra).into_iter().for_each(|line| reporter.say(line));
     if outcome.output_lost() {
         *patience = LITTLE_PATIENCE;
     }
-    narrator.warn(records.finish_events(*patience).inspect_err(|_| *patience = LITTLE_PATIENCE));
+    reporter.warn(records.finish_events(*patience).inspect_err(|_| *patience = LITTLE_PATIENCE));
     let reported = records.report(peer.pid(), &outcome, status, *patience);
-    narrator.warn(reported.inspect_err(|_| *patience = LITTLE_PATIENCE));
-    narrator.warn(journal::finish(journal, the_loop));
+    reporter.warn(reported.inspect_err(|_| *patience = LITTLE_PATIENCE));
+    reporter.warn(journal::finish(journal, the_loop));
     Ok(status)
 }
 
 /// Starts the child while we have one thread, which lets its keeper be forked, and then the loop.
 fn start(
     child: Command,
-    steward: &Steward,
+    drain: &DrainController,
     journal: Option<&Journal>,
 ) -> Result<(Peer, JoinHandle<()>), Failure> {
     // Without this the tree would only outlive a killed keeper, so a refusal is no reason to stop.
-    let _ = unwedge_driver::os::become_subreaper();
-    let builder = steward.monitor.iter().fold(Supervisor::builder(), Builder::monitor);
+    let _ = unwedge_driver::internal::become_subreaper();
+    let builder = drain.monitor.iter().fold(Supervisor::builder(), Builder::monitor);
     let builder = journal.into_iter().fold(builder, Builder::journal);
     let (supervisor, runner) = builder.build_with_runner().map_err(unable)?;
     let peer = supervisor.spawn(child).map_err(unstarted)?;
@@ -178,25 +178,25 @@ fn follow(
     peer: &Peer,
     console: &Console,
     job_control: &JobControl,
-    steward: &Steward,
-    narrator: &mut Narrator,
+    drain: &DrainController,
+    reporter: &mut Reporter,
     records: &mut Records,
     stream: &mut Stream<'_>,
 ) -> Outcome {
     let mut events = peer.events();
     while let Some(event) = block_on(events.next()) {
-        steward.event(&event);
+        drain.event(&event);
         match event {
             Event::Suspended(signal) => job_control.follow_stop(signal, peer, console),
             Event::Step { .. } => job_control.removing(),
             _ => {}
         }
-        narrator.stop = steward.first_stop();
+        reporter.stop = drain.first_stop();
         stream.event(&event);
-        narrator.warn(records.event(peer.pid(), &event));
+        reporter.warn(records.event(peer.pid(), &event));
         // Words on a full-screen program's display would vanish with it.
-        narrator.event(&event, console.is_taken_over());
+        reporter.event(&event, console.is_taken_over());
     }
-    steward.leaving();
+    drain.leaving();
     block_on(peer.wait())
 }

@@ -244,7 +244,7 @@ fn unwritable(flag: &str, path: &Path, error: &io::Error) -> String {
 
 fn stamp(record: &mut Value, pid: Option<u32>) {
     record["version"] = VERSION.into();
-    record["ts"] = unwedge_driver::os::timestamp(SystemTime::now()).into();
+    record["ts"] = unwedge_driver::internal::timestamp(SystemTime::now()).into();
     record["pid"] = pid.into();
 }
 

@@ -5,10 +5,10 @@ use std::{env, io, thread};
 
 use clap::Args;
 use regex_lite::Regex;
-use unwedge_driver::os::{Standard, spawn_thread};
+use unwedge_driver::internal::{Standard, spawn_thread};
 use unwedge_driver::{Command, Health, Limit, Peer, PeerKind, Policy};
 
-use super::voice::Voice;
+use super::stderr::StderrWriter;
 use crate::duration::show;
 
 pub const THREAD: &str = "unwedge-ci";
@@ -96,7 +96,8 @@ fn break_silence(peer: &Peer, label: &str, progress_timeout: Option<Duration>) {
             _ => continue,
         };
         let shown = show(Duration::from_secs(silence.as_secs()));
-        Voice::default().say(format!("{label} is still {state}, with no output for {shown}"));
+        StderrWriter::default()
+            .say(format!("{label} is still {state}, with no output for {shown}"));
         due = silence + interval;
     }
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use unwedge_driver::os::spawn_thread;
+use unwedge_driver::internal::spawn_thread;
 
 use crate::os::descriptors;
 

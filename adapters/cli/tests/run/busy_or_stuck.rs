@@ -23,7 +23,7 @@ fn a_silent_idle_command_is_removed_and_told_why() {
 }
 
 #[test]
-fn k1_a_silent_computation_finishes() {
+fn a_silent_computation_finishes() {
     let ended = Run::fixture("--progress-timeout 1s", "nice compute 2.5").finish();
     ended.assert(0, "exited");
     assert_eq!(ended.events("health"), ["healthy", "busy"]);
@@ -31,19 +31,19 @@ fn k1_a_silent_computation_finishes() {
 }
 
 #[test]
-fn k2_a_deadlock_with_a_polling_thread_is_stuck() {
+fn a_deadlock_with_a_polling_thread_is_stuck() {
     Run::fixture("--progress-timeout 1s", "poller deadlock").finish().assert(124, "stuck");
 }
 
 #[test]
-fn k4_an_endless_spin_is_stuck_at_the_busy_limit() {
+fn an_endless_spin_is_stuck_at_the_busy_limit() {
     let ended = Run::fixture("--progress-timeout 1s --busy-limit 2s", "nice compute 50").finish();
     ended.assert(124, "stuck").assert_said("raise --busy-limit");
     assert_eq!(ended.report()["limit"], "busy_limit");
 }
 
 #[test]
-fn k6_a_stop_of_both_for_longer_than_every_limit_is_not_silence() {
+fn a_stop_of_both_for_longer_than_every_limit_is_not_silence() {
     let mut run = Run::fixture("--progress-timeout 1s --busy-limit 1s", "pid tick 0.1 10").start();
     let child = run.line().parse().unwrap();
     run.signal(Signal::STOP);
@@ -110,7 +110,7 @@ fn observe_only_reports_and_does_not_act() {
 
 #[test]
 #[ignore = "needs python3"]
-fn k2_a_deadlocked_python_program_is_removed() {
+fn a_deadlocked_python_program_is_removed() {
     let program = "import threading as t; a = t.Lock(); a.acquire(); print('up', flush=True); a.acquire(timeout=50)";
     let run = Run::with(&["--progress-timeout", "2s"]).running(&["python3", "-c", program]);
     run.finish().assert(124, "stuck").assert_said("futex");

@@ -5,7 +5,7 @@ use unwedge_tests::is_gone;
 use crate::harness::Run;
 
 #[test]
-fn k11_the_verdict_shows_each_process_and_the_last_output() {
+fn the_verdict_shows_each_process_and_the_last_output() {
     let ended = Run::shell("--progress-timeout 1s", "echo linking; sleep 50 | cat").finish();
     ended.assert(124, "stuck").assert_said("sleeping").assert_said("last output: linking");
     let evidence = &ended.report()["evidence"];

@@ -8,7 +8,7 @@ use unwedge_driver::Signal;
 use crate::harness::Run;
 
 #[test]
-fn n2_a_ready_service_owes_nothing() {
+fn a_ready_service_owes_nothing() {
     let ended = Run::fixture(
         "--notify --progress-timeout 1s",
         "print-variable WATCHDOG_USEC notify READY=1 sleep 2",
@@ -28,7 +28,7 @@ fn a_missed_heartbeat_is_stuck_whatever_the_output() {
 }
 
 #[test]
-fn n3_the_socket_is_a_path_that_is_cleaned_up() {
+fn the_socket_is_a_path_that_is_cleaned_up() {
     let ended = Run::shell("--notify", r#"test -S "$NOTIFY_SOCKET" && printf %s "$NOTIFY_SOCKET""#)
         .finish();
     ended.assert(0, "exited");
@@ -47,7 +47,7 @@ fn the_socket_goes_even_if_we_are_killed() {
 
 #[test]
 #[ignore = "needs systemd-notify"]
-fn n1_n4_n5_systemd_notify_is_heard_and_never_kept_waiting() {
+fn systemd_notify_is_heard_and_never_kept_waiting() {
     // It waits 5 s for each barrier and then fails, which would end this script early.
     let script = "set -e; systemd-notify --ready --status=up
         for i in $(seq 15); do systemd-notify WATCHDOG=1; sleep 0.2; done; echo done; sleep 50";
@@ -59,7 +59,7 @@ fn n1_n4_n5_systemd_notify_is_heard_and_never_kept_waiting() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn n2_redis_becomes_ready_needs_no_heartbeat_and_stops_cleanly() {
+fn redis_becomes_ready_needs_no_heartbeat_and_stops_cleanly() {
     let redis =
         ["redis-server", "--supervised", "systemd", "--port", "0", "--unixsocket", "socket"];
     let run = Run::with(&["--notify", "--pong-timeout", "200ms", "--deadline", "50s"])

@@ -44,7 +44,7 @@ fn streams_that_share_a_file_stay_in_order() {
 }
 
 #[test]
-fn t12_a_flood_passes_in_flat_memory() {
+fn a_flood_passes_in_flat_memory() {
     let mut run = Run::fixture("", "block USR1 flood 512 0 await USR1").start();
     let mut flood = run.stdout.as_mut().unwrap().take(512 << 20);
     assert_eq!(io::copy(&mut flood, &mut io::sink()).unwrap(), 512 << 20);
@@ -56,7 +56,7 @@ fn t12_a_flood_passes_in_flat_memory() {
 }
 
 #[test]
-fn k8_a_slow_reader_is_not_the_childs_silence() {
+fn a_slow_reader_is_not_the_childs_silence() {
     let run = Run::fixture("--progress-timeout 1s --busy-limit 1s", "flood 16 80").start();
     sleep(Duration::from_millis(2500));
     assert_eq!(run.finish().assert(0, "exited").stdout.len(), 16 << 20);
@@ -70,7 +70,7 @@ fn the_last_output_waits_for_a_slow_reader_after_the_child_has_gone() {
 }
 
 #[test]
-fn k8_a_stalled_reader_has_its_own_cause_if_asked_for() {
+fn a_stalled_reader_has_its_own_cause_if_asked_for() {
     let mut run = Run::fixture("--consumer-timeout 500ms", "flood 64 80").start();
     run.await_exit();
     let ended = run.finish();

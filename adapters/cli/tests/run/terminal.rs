@@ -1,4 +1,4 @@
-//! K10: at a terminal, a wrapped command behaves as it does unwrapped.
+//! At a terminal, a wrapped command behaves as it does unwrapped.
 
 use std::thread::sleep;
 use std::time::Duration;

@@ -8,7 +8,7 @@ use unwedge_tests::{Tether, eventually, signal, stat};
 use crate::harness::Run;
 
 #[test]
-fn t1_t4_t5_stubborn_and_escaped_descendants_are_removed() {
+fn stubborn_and_escaped_descendants_are_removed() {
     let tether = Tether::new();
     let script = format!(
         "{tether} ignore TERM fork [ setsid hang ] daemon [ hang ] fork [ hop 0.01 ] default TERM hang"
@@ -19,7 +19,7 @@ fn t1_t4_t5_stubborn_and_escaped_descendants_are_removed() {
 }
 
 #[test]
-fn t3_leftovers_are_removed_and_reported_without_changing_the_status() {
+fn leftovers_are_removed_and_reported_without_changing_the_status() {
     let tether = Tether::new();
     let ended = Run::fixture("", &format!("{tether} fork [ hang ] say done")).finish();
     ended.assert(0, "exited").assert_said("left processes behind");
@@ -29,7 +29,7 @@ fn t3_leftovers_are_removed_and_reported_without_changing_the_status() {
 }
 
 #[test]
-fn t7_the_tree_goes_if_we_or_our_keeper_are_killed() {
+fn the_tree_goes_if_we_or_our_keeper_are_killed() {
     for kill_keeper in [false, true] {
         let tether = Tether::new();
         let script = format!("{tether} ignore TERM daemon [ hang ] pid hang");
@@ -42,7 +42,7 @@ fn t7_the_tree_goes_if_we_or_our_keeper_are_killed() {
 }
 
 #[test]
-fn t10_a_kept_server_outlives_us_and_can_still_write() {
+fn a_kept_server_outlives_us_and_can_still_write() {
     let mut run = Run::shell(
         "--leftovers keep",
         "(timeout 50 sh -c 'until [ -e go ]; do sleep 0.05; done'; echo alive) &",
@@ -56,7 +56,7 @@ fn t10_a_kept_server_outlives_us_and_can_still_write() {
 }
 
 #[test]
-fn k8_the_rest_of_a_pipeline_is_not_removed_while_it_waits_for_our_reader() {
+fn the_rest_of_a_pipeline_is_not_removed_while_it_waits_for_our_reader() {
     let run = Run::fixture("", "fork [ flood 4 80 ] sleep 1").start();
     std::thread::sleep(std::time::Duration::from_secs(2));
     assert!(!std::fs::read_to_string(run.folder.path().join("events")).unwrap().contains("step"));

@@ -9,7 +9,7 @@ const KEYS: [(&str, &str); 2] =
 
 /// Stalls before the first byte, and gives the secrets that the probe was sent.
 fn secrets_sent(dialect: &str, variables: &[(&str, &str)]) -> Vec<String> {
-    let provider = Provider::play(&scene("s7_no_headers"));
+    let provider = Provider::play(&scene("no_headers"));
     let words = ["--dialect", dialect, "--startup-timeout", "200ms", "--", "cat"];
     let ran = run(&words, variables, Some(&provider));
     assert!(!format!("{}{}", ran.stderr, ran.report).contains("secret"));

@@ -8,7 +8,7 @@ use unwedge_tests::provider::{BUSY_LIMIT, PROGRESS_TIMEOUT, TICK, play_each};
 use crate::run;
 
 #[test]
-fn s1_to_s9_through_the_command() {
+fn through_the_command() {
     play_each(|scene, provider| {
         let span = |ticks: u32| format!("{}ms", (TICK * ticks).as_millis());
         let words = format!(

@@ -1,6 +1,6 @@
 //! How hard to read a source, and how that ended.
 
-use crate::os::Pipe;
+use crate::sys::Pipe;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effort {
@@ -25,7 +25,7 @@ impl Effort {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flow {
-    /// Nothing is left, and the bell will ring when there is more.
+    /// Nothing is left, and the loop will be woken when there is more.
     Drained,
     /// The budget ran out.
     More,

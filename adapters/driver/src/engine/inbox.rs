@@ -1,18 +1,20 @@
-//! What other threads hand to the loop: new peers, rings of bells, and the request to drain.
+//! What other threads hand to the loop: new peers, wake-ups, and the request to drain.
 
+use std::pin::Pin;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use mio::Registry;
-
 use super::session::Session;
 use super::source::{Ready, Source};
 use crate::handle::waiters::Waiters;
-use crate::os::{Bell, Os};
-use crate::runtime::Task;
+use crate::process::Os;
+use crate::sys::{Registration, Registry};
 use crate::{Error, lock};
+
+/// A future for a runtime to run to its end.
+pub type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 /// What a loop shares with its handles.
 pub(crate) struct Shared {
@@ -30,9 +32,9 @@ pub(crate) struct Shared {
 #[derive(Default)]
 pub(crate) struct Inbox {
     pub arrivals: Vec<Session>,
-    /// For each slot, the sources that have rung; and the slots for which any has.
-    pub rung: Vec<Ready>,
-    pub rung_slots: Vec<usize>,
+    /// For each slot, the sources that are ready; and the slots for which any is.
+    pub woken: Vec<Ready>,
+    pub woken_slots: Vec<usize>,
     pub drain: Option<Duration>,
     pub draining: bool,
     /// Whether the last `Supervisor` has been dropped, so that no peer can arrive.
@@ -49,7 +51,7 @@ pub(crate) struct Inbox {
 
 impl Inbox {
     pub fn peers(&self) -> usize {
-        self.rung.len() - self.vacant.len()
+        self.woken.len() - self.vacant.len()
     }
 
     pub fn admits(&self) -> Result<(), Error> {
@@ -75,7 +77,7 @@ impl Shared {
     }
 
     /// Reserves a place for a peer, before anything is started that would have to be undone.
-    pub fn reserve(self: &Arc<Self>, connection: bool) -> Result<Seat, Error> {
+    pub fn reserve(self: &Arc<Self>, connection: bool) -> Result<SlotGuard, Error> {
         let mut inbox = lock(&self.inbox);
         inbox.admits()?;
         if connection && inbox.connections >= self.max_connections {
@@ -83,10 +85,10 @@ impl Shared {
         }
         inbox.connections += usize::from(connection);
         let slot = inbox.vacant.pop().unwrap_or_else(|| {
-            inbox.rung.push(Ready::NONE);
-            inbox.rung.len() - 1
+            inbox.woken.push(Ready::NONE);
+            inbox.woken.len() - 1
         });
-        Ok(Seat { shared: self.clone(), slot, connection })
+        Ok(SlotGuard { shared: self.clone(), slot, connection })
     }
 
     /// Hands a peer to the loop, or removes it if the loop can no longer take it.
@@ -98,30 +100,30 @@ impl Shared {
             }
             Err(error) => Some((error, session)),
         });
-        // The session is dropped here, outside the lock that its seat needs.
+        // The session is dropped here, outside the lock that its guard needs.
         refused.map_or(Ok(()), |(error, _)| Err(error))
     }
 }
 
 /// A peer's place in the loop. Dropping it frees the place.
-pub(crate) struct Seat {
+pub(crate) struct SlotGuard {
     pub shared: Arc<Shared>,
     pub slot: usize,
     connection: bool,
 }
 
-impl Seat {
-    pub fn bell(&self, source: Source) -> Bell {
-        let ring = Ring { shared: Arc::downgrade(&self.shared), slot: self.slot, source };
-        Bell {
+impl SlotGuard {
+    pub fn registration(&self, source: Source) -> Registration {
+        let waker = SlotWaker { shared: Arc::downgrade(&self.shared), slot: self.slot, source };
+        Registration {
             registry: self.shared.registry.clone(),
             token: source.token(self.slot),
-            waker: Arc::new(ring).into(),
+            waker: Arc::new(waker).into(),
         }
     }
 }
 
-impl Drop for Seat {
+impl Drop for SlotGuard {
     fn drop(&mut self) {
         let mut inbox = lock(&self.shared.inbox);
         inbox.connections -= usize::from(self.connection);
@@ -134,14 +136,14 @@ impl Drop for Seat {
     }
 }
 
-struct Ring {
+struct SlotWaker {
     /// Weak, so that a handle or a kill action that outlives the loop keeps no descriptor open.
     shared: Weak<Shared>,
     slot: usize,
     source: Source,
 }
 
-impl Wake for Ring {
+impl Wake for SlotWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -149,10 +151,10 @@ impl Wake for Ring {
     fn wake_by_ref(self: &Arc<Self>) {
         let Some(shared) = self.shared.upgrade() else { return };
         shared.post(|inbox| {
-            if inbox.rung[self.slot] == Ready::NONE {
-                inbox.rung_slots.push(self.slot);
+            if inbox.woken[self.slot] == Ready::NONE {
+                inbox.woken_slots.push(self.slot);
             }
-            inbox.rung[self.slot].set(self.source);
+            inbox.woken[self.slot].set(self.source);
         });
     }
 }

@@ -1,11 +1,11 @@
 //! The one event loop. It reports facts to the core and obeys its commands.
 //!
-//! Each [`Loop::turn`] takes in what has rung, services a bounded number of woken peers, each
+//! Each [`Loop::turn`] takes in what is ready, services a bounded number of woken peers, each
 //! under a byte budget, and then runs the core's timers. Nothing in a turn waits for a peer.
 
-pub(crate) mod decider;
 pub(crate) mod flow;
 pub(crate) mod inbox;
+pub(crate) mod recording_core;
 pub(crate) mod session;
 pub(crate) mod source;
 
@@ -20,9 +20,9 @@ use unwedge_core::{Command, Exit, Input, PeerId, Time};
 
 use crate::health::Heartbeat;
 use crate::lock;
-use crate::os::Reactor;
-use decider::{Action, Decider, Witness};
+use crate::sys::Reactor;
 use inbox::Shared;
+use recording_core::{Action, RecordingCore, Witness};
 use session::Session;
 use source::{Ready, Source};
 
@@ -50,8 +50,8 @@ pub enum Next {
 pub struct Loop {
     shared: Arc<Shared>,
     reactor: Option<Reactor>,
-    decider: Decider,
-    places: Places,
+    decider: RecordingCore,
+    entries: Entries,
     /// The slot of each of the core's peers.
     slots: Vec<usize>,
     alarms: BTreeSet<(Time, usize)>,
@@ -62,25 +62,25 @@ pub struct Loop {
 }
 
 #[derive(Default)]
-struct Places {
-    by_slot: Vec<Option<Place>>,
+struct Entries {
+    by_slot: Vec<Option<Entry>>,
     occupied: usize,
     woken: VecDeque<usize>,
 }
 
-struct Place {
+struct Entry {
     id: PeerId,
     session: Box<Session>,
     woken: bool,
     alarm: Option<Time>,
 }
 
-impl Places {
+impl Entries {
     fn wake(&mut self, slot: usize, ready: Ready) {
         // Events for a slot that is empty are stale, or early: an arrival starts with all ready.
-        if let Some(Some(place)) = self.by_slot.get_mut(slot) {
-            place.session.ready.add(ready);
-            if !std::mem::replace(&mut place.woken, true) {
+        if let Some(Some(entry)) = self.by_slot.get_mut(slot) {
+            entry.session.ready.add(ready);
+            if !std::mem::replace(&mut entry.woken, true) {
                 self.woken.push_back(slot);
             }
         }
@@ -88,13 +88,17 @@ impl Places {
 }
 
 impl Loop {
-    pub(crate) fn new(shared: Arc<Shared>, reactor: Option<Reactor>, decider: Decider) -> Self {
-        let (places, slots, alarms) = Default::default();
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        reactor: Option<Reactor>,
+        decider: RecordingCore,
+    ) -> Self {
+        let (entries, slots, alarms) = Default::default();
         Self {
             shared,
             reactor,
             decider,
-            places,
+            entries,
             slots,
             alarms,
             alarms_as_of: Time::ZERO,
@@ -103,24 +107,24 @@ impl Loop {
         }
     }
 
-    /// Does a bounded amount of work. `waker` is woken when a bell or a handle wants another turn.
+    /// Does a bounded amount of work. `waker` is woken when a source or a handle wants another turn.
     pub fn turn(&mut self, waker: &Waker) -> Next {
         // The reactor comes first, or it could swallow the wake-up for a post that came between.
         let more_events = self.collect(Some(Duration::ZERO));
         let abandoned = self.empty_inbox(waker);
-        self.ring_alarms();
-        for _ in 0..self.places.woken.len().min(PEERS_A_TURN) {
-            let Some(slot) = self.places.woken.pop_front() else { break };
+        self.fire_alarms();
+        for _ in 0..self.entries.woken.len().min(PEERS_A_TURN) {
+            let Some(slot) = self.entries.woken.pop_front() else { break };
             self.service(slot);
         }
         self.decider.handle_timeout(self.now());
         self.obey();
         let next_tick = self.heartbeat.as_ref().map(|heartbeat| heartbeat.tick_at(self.now()));
 
-        if more_events || !self.places.woken.is_empty() {
+        if more_events || !self.entries.woken.is_empty() {
             return Next::Again;
         }
-        if abandoned && self.places.occupied == 0 {
+        if abandoned && self.entries.occupied == 0 {
             return Next::Done;
         }
         let alarm = self.alarms.first().map(|(time, _)| *time);
@@ -150,7 +154,7 @@ impl Loop {
         self.reactor.as_mut().is_some_and(|reactor| {
             reactor.collect(timeout, |token, hung_up| {
                 let (slot, ready) = Ready::from_token(token, hung_up);
-                self.places.wake(slot, ready);
+                self.entries.wake(slot, ready);
             })
         })
     }
@@ -160,8 +164,8 @@ impl Loop {
         let mut guard = lock(&self.shared.inbox);
         let inbox = &mut *guard;
         inbox.waker = Some(waker.clone());
-        for slot in inbox.rung_slots.drain(..) {
-            self.places.wake(slot, std::mem::replace(&mut inbox.rung[slot], Ready::NONE));
+        for slot in inbox.woken_slots.drain(..) {
+            self.entries.wake(slot, std::mem::replace(&mut inbox.woken[slot], Ready::NONE));
         }
         let arrivals = std::mem::take(&mut inbox.arrivals);
         let (drain, abandoned) = (inbox.drain.take(), inbox.abandoned);
@@ -181,21 +185,21 @@ impl Loop {
     fn install(&mut self, session: Box<Session>) {
         let id = self.decider.add(self.now(), &session.policy, session.kind, || session.name());
         let id = id.expect("the inbox refuses peers while draining, and memory ends before ids");
-        let slot = session.seat.slot;
+        let slot = session.guard.slot;
         if self.slots.len() <= id.index() {
             self.slots.resize(id.index() + 1, 0);
         }
         self.slots[id.index()] = slot;
-        if self.places.by_slot.len() <= slot {
-            self.places.by_slot.resize_with(slot + 1, || None);
+        if self.entries.by_slot.len() <= slot {
+            self.entries.by_slot.resize_with(slot + 1, || None);
         }
-        self.places.by_slot[slot] = Some(Place { id, session, woken: false, alarm: None });
-        self.places.occupied += 1;
-        self.places.wake(slot, Ready::ALL);
+        self.entries.by_slot[slot] = Some(Entry { id, session, woken: false, alarm: None });
+        self.entries.occupied += 1;
+        self.entries.wake(slot, Ready::ALL);
         self.obey();
     }
 
-    fn ring_alarms(&mut self) {
+    fn fire_alarms(&mut self) {
         if self.alarms.is_empty() {
             return;
         }
@@ -207,16 +211,16 @@ impl Loop {
         let until = if set_back { Time::MAX } else { now };
         while let Some(&(time, slot)) = self.alarms.first().filter(|(time, _)| *time <= until) {
             self.alarms.remove(&(time, slot));
-            if let Some(place) = &mut self.places.by_slot[slot] {
-                place.alarm = None;
+            if let Some(entry) = &mut self.entries.by_slot[slot] {
+                entry.alarm = None;
             }
-            self.places.wake(slot, ready);
+            self.entries.wake(slot, ready);
         }
     }
 
     fn service(&mut self, slot: usize) {
-        if let Some(place) = &mut self.places.by_slot[slot] {
-            place.woken = false;
+        if let Some(entry) = &mut self.entries.by_slot[slot] {
+            entry.woken = false;
             self.visit(slot, Session::service);
             self.obey();
         }
@@ -225,19 +229,19 @@ impl Loop {
     /// Lets a session act, and then gives it the turn and the alarm that it wants.
     fn visit(&mut self, slot: usize, act: impl FnOnce(&mut Session, &mut Witness<'_>, &mut [u8])) {
         let now = self.now();
-        let Some(place) = &mut self.places.by_slot[slot] else { return };
-        let mut witness = Witness { decider: &mut self.decider, id: place.id, now };
-        act(&mut place.session, &mut witness, &mut self.scratch);
-        let alarm = place.session.alarm();
-        if alarm != place.alarm {
-            if let Some(old) = std::mem::replace(&mut place.alarm, alarm) {
+        let Some(entry) = &mut self.entries.by_slot[slot] else { return };
+        let mut witness = Witness { decider: &mut self.decider, id: entry.id, now };
+        act(&mut entry.session, &mut witness, &mut self.scratch);
+        let alarm = entry.session.alarm();
+        if alarm != entry.alarm {
+            if let Some(old) = std::mem::replace(&mut entry.alarm, alarm) {
                 self.alarms.remove(&(old, slot));
             }
             self.alarms.extend(alarm.map(|time| (time, slot)));
             self.alarms_as_of = self.alarms_as_of.max(now);
         }
-        if place.session.has_work() {
-            self.places.wake(slot, Ready::NONE);
+        if entry.session.has_work() {
+            self.entries.wake(slot, Ready::NONE);
         }
     }
 
@@ -247,8 +251,8 @@ impl Loop {
             let command = match action {
                 Action::Obey(command) => command,
                 Action::Deliver(event) => {
-                    if let Some(place) = &self.places.by_slot[slot] {
-                        place.session.mailbox.deliver([event]);
+                    if let Some(entry) = &self.entries.by_slot[slot] {
+                        entry.session.mailbox.deliver([event]);
                     }
                     continue;
                 }
@@ -260,19 +264,19 @@ impl Loop {
                 });
                 continue;
             };
-            if let Some(place) = self.places.by_slot[slot].take() {
-                self.places.occupied -= 1;
-                if let Some(alarm) = place.alarm {
+            if let Some(entry) = self.entries.by_slot[slot].take() {
+                self.entries.occupied -= 1;
+                if let Some(alarm) = entry.alarm {
                     self.alarms.remove(&(alarm, slot));
                 }
-                place.session.mailbox.deliver(self.decider.take_events(id));
-                place.session.finish(id, outcome);
+                entry.session.mailbox.deliver(self.decider.take_events(id));
+                entry.session.finish(id, outcome);
             }
         }
     }
 
     fn tell_all(&mut self, act: impl Fn(&mut Session, &mut Witness<'_>)) {
-        for slot in 0..self.places.by_slot.len() {
+        for slot in 0..self.entries.by_slot.len() {
             self.visit(slot, |session, witness, _| act(session, witness));
             self.obey();
         }
@@ -293,7 +297,7 @@ impl Drop for Loop {
             }
         });
         for _ in 0..LAST_ROUNDS {
-            if self.places.occupied == 0 {
+            if self.entries.occupied == 0 {
                 return;
             }
             if self.turn(Waker::noop()) != Next::Again {
@@ -313,6 +317,6 @@ impl Drop for Loop {
 
 impl fmt::Debug for Loop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Loop").field("peers", &self.places.occupied).finish_non_exhaustive()
+        f.debug_struct("Loop").field("peers", &self.entries.occupied).finish_non_exhaustive()
     }
 }

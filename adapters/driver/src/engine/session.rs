@@ -7,15 +7,16 @@ use unwedge_core::stream::{Conclusion, Judge};
 use unwedge_core::wire::Frame;
 use unwedge_core::{Command, Health, Input, PeerId, PeerKind, Policy, Step, Time, Verdict};
 
-use super::decider::Witness;
 use super::flow::{Effort, Flow};
-use super::inbox::Seat;
+use super::inbox::SlotGuard;
+use super::recording_core::Witness;
 use super::source::{Ready, Source};
-use crate::child::running::Running;
 use crate::handle::mailbox::{Mailbox, Request};
 use crate::handle::outcome::Findings;
-use crate::socket::reader::{self, Far, Reader};
-use crate::socket::remote::Remote;
+use crate::peers::child::running::Running;
+use crate::peers::connection::remote::Remote;
+use crate::peers::control;
+use crate::peers::control::{Far, Reader};
 use crate::{Error, Event, Outcome, Peer};
 
 pub(crate) struct Session {
@@ -36,7 +37,7 @@ pub(crate) struct Session {
     body: Body,
     findings: Findings,
     /// Last, so that the place is free only once all else has been closed.
-    pub seat: Seat,
+    pub guard: SlotGuard,
 }
 
 pub(crate) enum Body {
@@ -47,14 +48,14 @@ pub(crate) enum Body {
 impl Session {
     /// Hands a new peer to its loop.
     pub fn start(
-        seat: Seat,
+        guard: SlotGuard,
         policy: Policy,
         kind: PeerKind,
         far: Far,
         mailbox: Mailbox,
         body: Body,
     ) -> Result<Peer, Error> {
-        let (shared, mailbox) = (seat.shared.clone(), Arc::new(mailbox));
+        let (shared, mailbox) = (guard.shared.clone(), Arc::new(mailbox));
         shared.submit(Self {
             policy,
             kind,
@@ -68,7 +69,7 @@ impl Session {
             reader: Reader::new(far),
             body,
             findings: Findings::default(),
-            seat,
+            guard,
         })?;
         Ok(Peer::new(mailbox))
     }
@@ -91,7 +92,7 @@ impl Session {
         self.ready != Ready::NONE
     }
 
-    /// When to service it even if no bell rings.
+    /// When to service it even if nothing wakes it.
     pub fn alarm(&self) -> Option<Time> {
         let child = match &self.body {
             Body::Child(child) => child.alarm(),
@@ -128,7 +129,7 @@ impl Session {
             }
             Command::Probe => {
                 if let Body::Child(child) = &self.body {
-                    let dialect = child.taps[0].stream().and_then(Judge::built_in);
+                    let dialect = child.readers[0].stream().and_then(Judge::built_in);
                     self.mailbox.deliver([Event::Probe { dialect }]);
                 }
             }
@@ -151,9 +152,9 @@ impl Session {
             self.take_requests(witness);
         }
         if ready.has(Source::Stdin)
-            && let Some(mut feed) = self.mailbox.stdin()
+            && let Some(mut stdin) = self.mailbox.stdin()
         {
-            feed.write();
+            stdin.write();
         }
         self.reader.thorough |= ready.has(Source::HangUp);
         self.read(ready, effort, witness, scratch);
@@ -184,9 +185,9 @@ impl Session {
                     child.signal_tree(signal, witness.now);
                 }
                 (Request::Close(which), Body::Child(child)) => {
-                    child.taps[which as usize].close(witness);
+                    child.readers[which as usize].close(witness);
                 }
-                (Request::Census, _) => self.ready.set(Source::Process),
+                (Request::Recheck, _) => self.ready.set(Source::Process),
                 (_, Body::Remote(_)) => {}
             }
         }
@@ -221,7 +222,7 @@ impl Session {
     /// Reports the child's exit, and the end of its tree, but only after all that they wrote.
     fn take_census(&mut self, effort: Effort, witness: &mut Witness<'_>, scratch: &mut [u8]) {
         let Body::Child(child) = &mut self.body else { return };
-        let Some(news) = child.census(effort, &self.mailbox, &mut self.findings, witness, scratch)
+        let Some(news) = child.status(effort, &self.mailbox, &mut self.findings, witness, scratch)
         else {
             return;
         };
@@ -234,7 +235,7 @@ impl Session {
         self.report_back_pressure(witness);
         witness.tell(news);
         if over && let Some(mut link) = self.mailbox.link() {
-            reader::close(&mut link, &mut self.findings, witness);
+            control::close(&mut link, &mut self.findings, witness);
         }
     }
 
@@ -283,14 +284,14 @@ impl Session {
         self.departing = true;
         if step == Step::Cancel {
             self.send(&Frame::Cancel);
-            if let Some(mut feed) = self.mailbox.stdin() {
-                feed.finish();
+            if let Some(mut stdin) = self.mailbox.stdin() {
+                stdin.finish();
             }
         }
         let mut signalled = 0;
         match &mut self.body {
             Body::Child(child) => {
-                signalled = child.take_step(step, &self.seat, &self.mailbox, witness);
+                signalled = child.take_step(step, &self.guard, &self.mailbox, witness);
                 self.ready.set(Source::Process);
             }
             Body::Remote(remote) if step >= Step::Terminate => {
@@ -298,7 +299,7 @@ impl Session {
                     link.close();
                 }
                 (self.held, self.reader.next_keep_alive) = (Ready::NONE, None);
-                remote.remove(&self.seat, witness);
+                remote.remove(&self.guard, witness);
             }
             Body::Remote(_) if step == Step::Dump => witness.tell(Input::Dumped),
             Body::Remote(_) => {}
@@ -324,18 +325,19 @@ impl Session {
 
     /// Closes everything, and only then gives the caller the outcome.
     pub fn finish(self: Box<Self>, peer: PeerId, decided: unwedge_core::Outcome) {
-        let Self { mailbox, body, mut findings, seat, reader, started, .. } = *self;
+        let Self { mailbox, body, mut findings, guard, reader, started, .. } = *self;
         findings.duration =
-            seat.shared.os.now().since(started).max(decided.verdict.evidence.elapsed);
+            guard.shared.os.now().since(started).max(decided.verdict.evidence.elapsed);
         if let Some(mut link) = mailbox.link() {
             link.close();
         }
-        if let Some(mut feed) = mailbox.stdin() {
-            feed.close();
-            findings.stdin_lost = feed.lost;
+        if let Some(mut stdin) = mailbox.stdin() {
+            stdin.close();
+            findings.stdin_lost = stdin.lost;
         }
         if let Body::Child(child) = body {
-            findings.stream = child.taps[0].stream().map(|judge| Conclusion::new(&decided, judge));
+            findings.stream =
+                child.readers[0].stream().map(|judge| Conclusion::new(&decided, judge));
             child.finish(&mailbox, &mut findings);
         }
         if reader.far == Far::Worker {
@@ -347,7 +349,7 @@ impl Session {
             findings.events_dropped = state.dropped;
             state.outcome = Some(Outcome::new(decided, findings));
             // Under the lock, so that whoever sees the outcome sees the free place, and vice versa.
-            drop(seat);
+            drop(guard);
         });
     }
 }

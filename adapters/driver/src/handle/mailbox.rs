@@ -9,12 +9,12 @@ use std::task::{Context, Poll, Waker};
 
 use unwedge_core::{Health, Input};
 
+use super::link::Link;
+use super::stdin::StdinWriter;
 use super::waiters::{Ticket, Waiters};
-use crate::child::feed::Feed;
-use crate::child::outlet::Standard;
-use crate::engine::inbox::Seat;
+use crate::engine::inbox::SlotGuard;
 use crate::engine::source::Source;
-use crate::socket::link::Link;
+use crate::sys::Standard;
 use crate::{Event, Outcome, Signal, lock};
 
 /// How many bytes of events may wait for the caller before the peer is held up.
@@ -25,10 +25,10 @@ const NEWS_BYTES: usize = 4 * 1024 * 1024;
 /// Locks are taken in the order of the fields, and the inbox's comes last.
 pub(crate) struct Mailbox {
     pub link: Option<Mutex<Link>>,
-    pub stdin: Option<Box<Mutex<Feed>>>,
+    pub stdin: Option<Box<Mutex<StdinWriter>>>,
     state: Mutex<State>,
-    /// Rings [`Source::Mail`].
-    bell: Waker,
+    /// Wakes the loop for [`Source::Mail`].
+    waker: Waker,
     /// How many times its supervisor has been asked to drain.
     drains: Arc<AtomicU64>,
     pub pid: Option<u32>,
@@ -42,7 +42,7 @@ pub(crate) enum Request {
     SignalGroup(Signal),
     SignalTree(Signal),
     Close(Standard),
-    Census,
+    Recheck,
     /// The last handle is gone. Unlike a second stop request, this never hurries the ladder.
     Release,
 }
@@ -77,7 +77,12 @@ pub(crate) struct State {
 }
 
 impl Mailbox {
-    pub fn new(seat: &Seat, pid: Option<u32>, link: Option<Link>, stdin: Option<Feed>) -> Self {
+    pub fn new(
+        guard: &SlotGuard,
+        pid: Option<u32>,
+        link: Option<Link>,
+        stdin: Option<StdinWriter>,
+    ) -> Self {
         let state = State {
             requests: Vec::new(),
             events: VecDeque::new(),
@@ -99,10 +104,10 @@ impl Mailbox {
         };
         Self {
             link: link.map(Mutex::new),
-            stdin: stdin.map(|feed| Box::new(Mutex::new(feed))),
+            stdin: stdin.map(|stdin| Box::new(Mutex::new(stdin))),
             state: Mutex::new(state),
-            bell: seat.bell(Source::Mail).waker,
-            drains: seat.shared.drains.clone(),
+            waker: guard.registration(Source::Mail).waker,
+            drains: guard.shared.drains.clone(),
             pid,
             address: None,
         }
@@ -116,12 +121,12 @@ impl Mailbox {
         self.link.as_ref().map(lock)
     }
 
-    pub fn stdin(&self) -> Option<MutexGuard<'_, Feed>> {
+    pub fn stdin(&self) -> Option<MutexGuard<'_, StdinWriter>> {
         self.stdin.as_deref().map(lock)
     }
 
-    pub fn ring(&self) {
-        self.bell.wake_by_ref();
+    pub fn wake_loop(&self) {
+        self.waker.wake_by_ref();
     }
 
     pub fn request(&self, request: Request) {
@@ -137,7 +142,7 @@ impl Mailbox {
         if state.outcome.is_none() && !(idempotent && state.requests.last() == Some(&request)) {
             state.requests.push(request);
             drop(state);
-            self.ring();
+            self.wake_loop();
         }
     }
 
@@ -154,7 +159,7 @@ impl Mailbox {
         let result = change(&mut state);
         if std::mem::take(&mut state.held) {
             drop(state);
-            self.ring();
+            self.wake_loop();
         }
         result
     }
@@ -167,7 +172,7 @@ impl Mailbox {
         })
     }
 
-    /// Whether the peer must wait for the caller. If so, the bell rings when that may have changed.
+    /// Whether the peer must wait for the caller. If so, the loop is woken when that may have changed.
     pub fn holds_up(&self) -> bool {
         let mut state = self.state();
         let full = state.weight >= state.capacity && state.keeps_data() && state.wants_messages;

@@ -13,7 +13,7 @@ use unwedge_core::wire::Frame;
 use unwedge_core::{Health, Input};
 
 use super::mailbox::{Mailbox, Request};
-use crate::child::outlet::Standard;
+use crate::sys::Standard;
 use crate::{Error, Event, Outcome, Signal};
 
 /// A supervised child or connection.
@@ -52,13 +52,6 @@ impl Peer {
     /// The address of its far end, if it is a TCP connection.
     pub fn address(&self) -> Option<SocketAddr> {
         self.mailbox().address
-    }
-
-    /// About how many bytes are held for it, in all queues and buffers.
-    #[doc(hidden)]
-    pub fn buffered(&self) -> usize {
-        let link = self.mailbox().link().map(|link| link.channel.unsent() + link.channel.unread());
-        link.unwrap_or(0) + self.mailbox().state().queued()
     }
 
     /// Its latest health.
@@ -154,7 +147,7 @@ impl Peer {
             std::task::ready!(link.poll_send(cx, &frame))?;
             // Noted under the link's lock, so that the core hears of the work before the answer.
             link.assigned = true;
-            self.mailbox().ring();
+            self.mailbox().wake_loop();
             Poll::Ready(Ok(()))
         })
         .await
@@ -179,8 +172,8 @@ impl Peer {
 
     /// Closes the child's stdin once what is queued has been written.
     pub fn close_stdin(&self) {
-        if let Some(mut feed) = self.mailbox().stdin() {
-            feed.finish();
+        if let Some(mut stdin) = self.mailbox().stdin() {
+            stdin.finish();
         }
     }
 
@@ -192,12 +185,6 @@ impl Peer {
     /// As [`close_stdout`](Self::close_stdout), for its stderr.
     pub fn close_stderr(&self) {
         self.mailbox().request(Request::Close(Standard::Stderr));
-    }
-
-    /// Has the loop look at the child now, as after SIGCHLD. Only a keeper reports stops unasked.
-    #[doc(hidden)]
-    pub fn recheck(&self) {
-        self.mailbox().request(Request::Census);
     }
 
     pub(crate) fn tell(&self, input: Input) {

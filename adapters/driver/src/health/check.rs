@@ -8,7 +8,7 @@ use unwedge_core::Time;
 use unwedge_core::health::Liveness;
 
 use super::record::{Record, VERSION, Versioned};
-use crate::{now, os};
+use crate::{now, sys};
 
 /// Room for some ten thousand loops. A longer file is something else, and is not read.
 const MAX_LENGTH: u64 = 1 << 20;
@@ -47,13 +47,13 @@ pub enum CheckError {
 /// the wall clock nor the file's modification time is consulted.
 pub fn check(path: impl AsRef<Path>) -> Result<HealthRecord, CheckError> {
     let mut bytes = Vec::new();
-    os::open_without_blocking(path.as_ref())
+    sys::open_without_blocking(path.as_ref())
         .and_then(|file| file.take(MAX_LENGTH + 1).read_to_end(&mut bytes))
         .map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => CheckError::Missing,
             _ => CheckError::Unreadable(error),
         })?;
-    HealthRecord::judge(&bytes, now(), os::boot_id().as_deref())
+    HealthRecord::judge(&bytes, now(), sys::boot_id().as_deref())
 }
 
 impl HealthRecord {
@@ -80,8 +80,11 @@ impl HealthRecord {
     }
 
     /// [`check`] without the I/O, for tests and the fuzzer.
-    #[doc(hidden)]
-    pub fn judge(bytes: &[u8], now: Time, boot_id: Option<&str>) -> Result<Self, CheckError> {
+    pub(crate) fn judge(
+        bytes: &[u8],
+        now: Time,
+        boot_id: Option<&str>,
+    ) -> Result<Self, CheckError> {
         let record = parse(bytes).map_err(CheckError::Malformed)?;
         let liveness = Liveness::new(Duration::from_millis(record.window_ms))
             .map_err(|error| CheckError::Malformed(error.to_string()))?;

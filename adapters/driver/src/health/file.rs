@@ -15,7 +15,7 @@ use unwedge_core::Time;
 
 use super::Monitor;
 use super::record::{Record, VERSION};
-use crate::{lock, now, os};
+use crate::{lock, now, sys};
 
 /// How long a drop waits for the last write. A hung disk must not keep the process from ending.
 const LAST_WRITE_WAIT: Duration = Duration::from_secs(1);
@@ -114,7 +114,7 @@ impl HealthFileBuilder {
     }
 
     fn run(&mut self, stopping: &Receiver<()>) {
-        let boot_id = os::boot_id();
+        let boot_id = sys::boot_id();
         let mut failure = None;
         loop {
             let ended = stopping.try_recv() == Err(TryRecvError::Disconnected);
@@ -147,7 +147,7 @@ impl HealthFileBuilder {
         let loops: BTreeMap<_, _> = ages.collect();
         Record {
             version: VERSION,
-            ts: os::timestamp(SystemTime::now()),
+            ts: sys::timestamp(SystemTime::now()),
             run_id: self.run_id.clone(),
             mode: self.mode.clone(),
             supervisor_tick_age_ms: loops.get(Monitor::SUPERVISOR).copied(),

@@ -95,8 +95,7 @@ impl Monitor {
     }
 
     /// How the process stands at `now`, on the simulator's clock.
-    #[doc(hidden)]
-    pub fn status_at(&self, now: Time) -> Status {
+    pub(crate) fn status_at(&self, now: Time) -> Status {
         let registry = self.registry();
         let read = |known: &Loop| Time::from_nanos(known.last_tick.load(Ordering::Relaxed));
         let ticks: Vec<Time> = registry.loops.iter().map(read).collect();

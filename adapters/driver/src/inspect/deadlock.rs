@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::far_ends::Graph;
 use super::resolve::Blocked;
-use super::source::ThreadState;
 use super::view::View;
 use crate::diagnosis::Resource;
-use crate::os::Stat;
+use crate::sys::Stat;
+use crate::sys::source::ThreadState;
 
 /// For each thread that only other threads can wake, those threads.
 type Wakers = BTreeMap<u32, BTreeSet<u32>>;

@@ -7,7 +7,7 @@ use super::far_ends::{Delegated, Graph};
 use super::resolve::Blocked;
 use super::view::View;
 use crate::diagnosis::{Counterpart, Diagnosis, Locked, Relation, Resource, Wait};
-use crate::os::Stat;
+use crate::sys::Stat;
 
 /// How many different waits of one process are kept. A server's would fill pages.
 const MOST_WAITS: usize = 32;

@@ -10,9 +10,9 @@ use unwedge_core::life::{Used, is_polling};
 use unwedge_core::{Inspection, Sample, Time};
 
 use super::inspector::Inspector;
-use super::source::Source;
 use crate::diagnosis::{Diagnosis, Unseen, Usage};
-use crate::os::{Stat, spawn_thread};
+use crate::sys::source::Source;
+use crate::sys::{Stat, spawn_thread};
 
 /// The longest that the loop waits for one pass. That of a thousand processes takes less.
 const PATIENCE: Duration = Duration::from_millis(500);

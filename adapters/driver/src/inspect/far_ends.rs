@@ -10,7 +10,8 @@ use super::resolve::{Blocked, Resolver};
 use super::servers::Servers;
 use super::view::View;
 use crate::diagnosis::{ProcessState, Relation, Resource};
-use crate::os::{Meter, Stat};
+use crate::process::Meter;
+use crate::sys::Stat;
 
 /// How many links of a chain are followed, as from a lock to its holder to that one's server.
 const MOST_LINKS: usize = 3;

@@ -9,11 +9,11 @@ use super::diagnose;
 use super::far_ends::{Delegated, Graph, SHORTEST_WINDOW};
 use super::resolve::Resolver;
 use super::servers::Servers;
-use super::source::{Source, TcpSocket, TcpState};
 use super::trickle::Trickle;
 use super::view::View;
 use crate::diagnosis::{Diagnosis, Relation};
-use crate::os::Stat;
+use crate::sys::Stat;
+use crate::sys::source::{Source, TcpSocket, TcpState};
 
 #[derive(Debug)]
 pub(super) struct Inspector {

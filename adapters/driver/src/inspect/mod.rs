@@ -2,7 +2,7 @@
 //! threads are blocked on, and who is at the other end.
 //!
 //! An *inspection* finds life, and a *diagnosis* explains a conviction. Both see the system only
-//! through a [`Source`], which has no way to signal a process. The rules are in
+//! through a [`Source`](crate::sys::source::Source), which has no way to signal a process. The rules are in
 //! [`unwedge_core::life`].
 
 mod deadlock;
@@ -12,8 +12,6 @@ mod far_ends;
 mod inspector;
 mod resolve;
 mod servers;
-mod sockets;
-pub mod source;
 mod trickle;
 mod view;
 

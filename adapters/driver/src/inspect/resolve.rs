@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use unwedge_core::Time;
 
-use super::source::{Call, Object, TcpSocket, TcpState, ThreadState, UnixSocket};
 use super::view::{Key, View, key};
 use crate::diagnosis::{ConnectionState, Direction, Relation, Resource, Unseen};
-use crate::os::Stat;
+use crate::sys::Stat;
+use crate::sys::source::{Call, Object, TcpSocket, TcpState, ThreadState, UnixSocket};
 
 /// How long it is believed that nobody in sight has the other end of something.
 const MISS_AGE: Duration = Duration::from_secs(60);

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use unwedge_core::life::{Exchange, Service};
 
 use super::resolve::{Blocked, awaited};
-use super::source::{Call, Object, TcpSocket, UnixSocket};
 use super::view::View;
 use crate::diagnosis::{ConnectionState, Direction, Resource};
-use crate::os::Stat;
+use crate::sys::Stat;
+use crate::sys::source::{Call, Object, TcpSocket, UnixSocket};
 
 /// What has been learnt of the servers that a tree waits for.
 #[derive(Debug, Default)]

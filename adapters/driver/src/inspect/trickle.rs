@@ -6,10 +6,10 @@ use unwedge_core::life::{FileChange, PipeChange};
 
 use super::far_ends::Graph;
 use super::resolve::{Blocked, is_to_itself};
-use super::source::{FileId, Object};
 use super::view::{Descriptors, Key, View, key};
 use crate::diagnosis::{Direction, Resource};
-use crate::os::Stat;
+use crate::sys::Stat;
+use crate::sys::source::{FileId, Object};
 
 /// How many pipes are asked for their backlog in one pass. Each has to be opened for that.
 const MOST_BACKLOGS: usize = 64;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::source::{Details, Object, Source, TcpTable, ThreadState, UnixTable};
 use crate::diagnosis::{Relation, Unseen};
-use crate::os::{Fault, Stat};
+use crate::sys::source::{Details, Object, Source, TcpTable, ThreadState, UnixTable};
+use crate::sys::{Fault, Stat};
 
 /// How many processes are followed below one that is outside the tree.
 const MOST_DESCENDANTS: usize = 1024;

@@ -8,7 +8,7 @@ use unwedge_core::journal::{Batch, End, JournalError, Mode, Reader};
 
 use super::ErrorKind;
 use super::records::{next_record, read_through};
-use crate::os::is_same_file;
+use crate::sys::is_same_file;
 
 /// Where the writer's thread puts its batches. Tests put a slow or failing one in a file's place.
 pub(super) trait Disk: Send {

@@ -45,7 +45,7 @@ pub use unwedge_core::{
 };
 
 use file::JournalFile;
-use writer::Desk;
+use writer::Shared;
 
 /// An open journal, for [`Builder::journal`](crate::Builder::journal). Clones share it.
 ///
@@ -56,7 +56,7 @@ use writer::Desk;
 /// A full file is renamed with `.1` added to its name, in place of the one before.
 #[derive(Clone)]
 pub struct Journal {
-    desk: Arc<Desk>,
+    shared: Arc<Shared>,
     torn: u64,
 }
 
@@ -79,8 +79,8 @@ impl Journal {
         let path = path.as_ref();
         let open = || {
             let (file, end) = JournalFile::open(path, options.reader()?)?;
-            let desk = Desk::new(path, Recorder::new(options, &end)?, file);
-            Ok(Self { desk: Arc::new(desk), torn: end.torn() })
+            let shared = Shared::new(path, Recorder::new(options, &end)?, file);
+            Ok(Self { shared: Arc::new(shared), torn: end.torn() })
         };
         let journal = open().map_err(|kind: ErrorKind| Error::new(path, kind))?;
         if journal.torn > 0 {
@@ -100,7 +100,7 @@ impl Journal {
     /// # Errors
     /// If that takes longer than `within`, or records have been lost since the last call.
     pub fn flush(&self, within: Duration) -> Result<(), Error> {
-        self.desk.flush(within).map_err(|kind| Error::new(&self.desk.path, kind))
+        self.shared.flush(within).map_err(|kind| Error::new(&self.shared.path, kind))
     }
 
     /// For a program that reloads its configuration: accepts the options that it was opened with.
@@ -108,12 +108,12 @@ impl Journal {
     /// # Errors
     /// [`JournalError::Frozen`] if any differs.
     pub fn reconfigure(&self, options: Options) -> Result<(), Error> {
-        self.desk.reconfigure(options).map_err(|error| Error::new(&self.desk.path, error))
+        self.shared.reconfigure(options).map_err(|error| Error::new(&self.shared.path, error))
     }
 }
 
 impl fmt::Debug for Journal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Journal").field("path", &self.desk.path).finish_non_exhaustive()
+        f.debug_struct("Journal").field("path", &self.shared.path).finish_non_exhaustive()
     }
 }

@@ -13,7 +13,7 @@ use unwedge_core::{Supervisor, Time};
 use super::file::Disk;
 use super::{Error, ErrorKind, Journal};
 use crate::lock;
-use crate::os::spawn_thread;
+use crate::sys::spawn_thread;
 
 /// The pause after a write, so that a busy loop makes a hundred writes a second at most.
 const LINGER: Duration = Duration::from_millis(10);
@@ -24,7 +24,7 @@ const RETRY: Duration = Duration::from_secs(1);
 /// How long a loop that has no peers left waits for its last records.
 const LAST_WAIT: Duration = Duration::from_secs(1);
 
-pub(super) struct Desk {
+pub(super) struct Shared {
     pub path: PathBuf,
     state: Mutex<State>,
     /// For the thread.
@@ -55,7 +55,7 @@ enum WakesFor {
     Anything,
 }
 
-impl Desk {
+impl Shared {
     pub fn new(path: &Path, recorder: Recorder, disk: impl Disk + 'static) -> Self {
         let state = Mutex::new(State {
             recorder,
@@ -148,27 +148,27 @@ fn wait<'a>(
 }
 
 /// The loop's side of a journal.
-pub(crate) struct Pen {
-    desk: Arc<Desk>,
+pub(crate) struct JournalWriter {
+    shared: Arc<Shared>,
     /// Until the first record. A host with one thread can fork its first child's keeper.
     disk: Option<Box<dyn Disk>>,
 }
 
-impl Pen {
+impl JournalWriter {
     /// Takes the journal for one supervisor.
     pub fn take(journal: &Journal, now: Time) -> io::Result<Self> {
-        let desk = &journal.desk;
-        let mut state = lock(&desk.state);
-        let disk = state.disk.take().ok_or_else(|| Error::new(&desk.path, ErrorKind::InUse))?;
+        let shared = &journal.shared;
+        let mut state = lock(&shared.state);
+        let disk = state.disk.take().ok_or_else(|| Error::new(&shared.path, ErrorKind::InUse))?;
         if let Ok(since_epoch) = SystemTime::UNIX_EPOCH.elapsed() {
             state.recorder.set_wall_clock(now, since_epoch);
         }
-        Ok(Self { desk: desk.clone(), disk: Some(disk) })
+        Ok(Self { shared: shared.clone(), disk: Some(disk) })
     }
 
     pub fn record<T>(&mut self, call: impl FnOnce(&mut Recorder) -> T) -> T {
         self.start_thread();
-        let mut state = lock(&self.desk.state);
+        let mut state = lock(&self.shared.state);
         let result = call(&mut state.recorder);
         if state.recorder.is_dropping() {
             state.loss.get_or_insert(ErrorKind::Behind);
@@ -181,7 +181,7 @@ impl Pen {
         if wake {
             state.wakes_for = WakesFor::Nothing;
             drop(state);
-            self.desk.work.notify_one();
+            self.shared.work.notify_one();
         }
         result
     }
@@ -189,27 +189,28 @@ impl Pen {
     /// Ends the run, and gives the thread a moment to write it out and let go of the file.
     pub fn close(mut self, core: &Supervisor) {
         self.start_thread();
-        let mut state = lock(&self.desk.state);
+        let mut state = lock(&self.shared.state);
         state.recorder.close(core);
         state.closed = true;
-        self.desk.work.notify_one();
-        drop(wait(&self.desk.done, state, LAST_WAIT, |state| !state.released));
+        self.shared.work.notify_one();
+        drop(wait(&self.shared.done, state, LAST_WAIT, |state| !state.released));
     }
 
     fn start_thread(&mut self) {
         let Some(disk) = self.disk.take() else { return };
-        let desk = self.desk.clone();
-        if let Err(error) = spawn_thread("unwedge-journal", move || desk.write_until_closed(disk)) {
-            tracing::warn!(path = ?self.desk.path, %error, "the journal has no thread to write it");
-            let mut state = lock(&self.desk.state);
+        let shared = self.shared.clone();
+        if let Err(error) = spawn_thread("unwedge-journal", move || shared.write_until_closed(disk))
+        {
+            tracing::warn!(path = ?self.shared.path, %error, "the journal has no thread to write it");
+            let mut state = lock(&self.shared.state);
             (state.loss, state.released) = (Some(error.into()), true);
         }
     }
 }
 
-impl std::fmt::Debug for Pen {
+impl std::fmt::Debug for JournalWriter {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Pen").field(&self.desk.path).finish()
+        f.debug_tuple("JournalWriter").field(&self.shared.path).finish()
     }
 }
 
@@ -244,8 +245,8 @@ mod tests {
         let ((strings, puppet), file) = (channel(), Arc::default());
         let empty = Reader::new(Mode::Delta).finish().unwrap();
         let recorder = Recorder::new(Options::new(), &empty).unwrap();
-        let desk = Desk::new("puppet".as_ref(), recorder, Puppet(puppet, Arc::clone(&file)));
-        let journal = Journal { desk: Arc::new(desk), torn: 0 };
+        let shared = Shared::new("puppet".as_ref(), recorder, Puppet(puppet, Arc::clone(&file)));
+        let journal = Journal { shared: Arc::new(shared), torn: 0 };
         let supervisor = blocking::Supervisor::builder().journal(&journal).build().unwrap();
         let run = |command| blocking::block_on(supervisor.spawn(command).unwrap().wait()).cause();
 

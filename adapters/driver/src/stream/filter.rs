@@ -4,7 +4,7 @@ use unwedge_core::Input;
 use unwedge_core::stream::Judge;
 
 use crate::Command;
-use crate::child::filter::Filter;
+use crate::peers::child::stdio::filter::Filter;
 
 impl Command {
     /// Judges it by its stdout alone, read as a model's stream in this dialect.

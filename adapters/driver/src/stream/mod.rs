@@ -24,7 +24,7 @@ pub use unwedge_core::stream::{
 };
 use unwedge_core::{Input, Policy, Verdict};
 
-use crate::runtime::Runtime;
+use crate::api::runtime::Runtime;
 pub use body::{BodyWatch, Watched};
 pub use error::StreamError;
 use session::Session;

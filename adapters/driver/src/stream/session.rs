@@ -7,7 +7,7 @@ use unwedge_core::stream::{Conclusion, Diagnosis, Notice, PendingAnswer, Provide
 use unwedge_core::{Input, Time};
 
 use super::{BoxError, OnVerdict, Watch};
-use crate::runtime::{Runtime, Timer};
+use crate::api::runtime::{Runtime, Timer};
 
 /// A consumer that is back this soon held nothing up, and the watchdog is spared the news.
 const PROMPT: Duration = Duration::from_millis(1);

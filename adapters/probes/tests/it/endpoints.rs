@@ -36,7 +36,7 @@ fn every_path_answers_get_and_head() {
 }
 
 #[test]
-fn h1_a_dependency_that_is_down_gates_only_if_required_and_never_kills() {
+fn a_dependency_that_is_down_gates_only_if_required_and_never_kills() {
     let served =
         |readiness: Readiness| Endpoints::new("api", &Monitor::default()).with_readiness(readiness);
     let body =
@@ -49,7 +49,7 @@ fn h1_a_dependency_that_is_down_gates_only_if_required_and_never_kills() {
 }
 
 #[test]
-fn h2_the_handler_answers_while_the_work_loop_is_wedged() {
+fn the_handler_answers_while_the_work_loop_is_wedged() {
     let monitor = Monitor::new(Liveness::new(Duration::from_millis(50)).unwrap());
     let _never_ticked = monitor.register("jobs").unwrap();
     let endpoints = Endpoints::new("api", &monitor);
@@ -59,7 +59,7 @@ fn h2_the_handler_answers_while_the_work_loop_is_wedged() {
 }
 
 #[test]
-fn h4_a_drain_is_unready_without_waiting_for_a_probe() {
+fn a_drain_is_unready_without_waiting_for_a_probe() {
     let monitor = Monitor::default();
     let hangs = patient(Probe::from_fn(pending::<Result<(), String>>)).build().unwrap();
     let endpoints = Endpoints::new("api", &monitor).with_readiness(hangs);
@@ -70,7 +70,7 @@ fn h4_a_drain_is_unready_without_waiting_for_a_probe() {
 }
 
 #[test]
-fn h4_a_drain_that_begins_during_the_probes_counts() {
+fn a_drain_that_begins_during_the_probes_counts() {
     let monitor = Monitor::default();
     let drained = monitor.clone();
     let probe = Probe::from_fn(async move || {

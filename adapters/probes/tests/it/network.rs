@@ -57,7 +57,7 @@ fn http_wants_200_to_399_and_sends_the_urls_credentials() {
 }
 
 #[test]
-fn h6_five_hundred_requests_make_one_connection() {
+fn five_hundred_requests_make_one_connection() {
     let (listener, builder) = listen("http://HERE");
     let readiness = builder.build().unwrap();
     let mut checks: Vec<_> = (0..500).map(|_| Box::pin(readiness.check())).collect();

@@ -9,14 +9,14 @@ use crate::span::NEVER;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     check_reading(case)?;
-    let weather = case.weather;
-    let grace = match case.site.policy.is_observe_only() {
+    let fault_rates = case.fault_rates;
+    let grace = match case.peer_state.policy.is_observe_only() {
         true => NEVER,
-        false => case.site.limit(Limit::CancelGrace),
+        false => case.peer_state.limit(Limit::CancelGrace),
     };
     let first_action = case.find(is_action).unwrap_or(case.entries.len());
     // Without pidfds an exit is found by polling, well within a confirmation.
-    let noticing = CONFIRMATION + weather.exit_lag + 2 * weather.scan_lag;
+    let noticing = CONFIRMATION + fault_rates.exit_lag + 2 * fault_rates.scan_lag;
     // An exit that leaves nothing behind is held to the shorter bound on the end of a tree.
     let exited = case.find(|fact| matches!(fact, Fact::Exited(_))).filter(|at| *at < first_action);
     let leaving = noticing + exited.map_or(0, |_| case.leftovers_wait());
@@ -30,7 +30,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
             Fact::Exited(_) if place < first_action && !case.calls_failed() => {
                 let acted = case.until(place, is_action);
                 // The wait for leftovers stands still while we hold them up.
-                let took = match case.site.policy.keeps_leftovers() {
+                let took = match case.peer_state.policy.keeps_leftovers() {
                     true => acted.observed - since.observed,
                     false => acted.own - since.own,
                 };
@@ -39,7 +39,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
             Fact::TreeGone if !case.calls_failed() => {
                 let ended = case.until(0, |fact| matches!(fact, Fact::Outcome(_)));
                 let took = ended.observed.saturating_sub(since.observed);
-                ensure!(took <= noticing + weather.exit_lag, since, "its end went unnoticed");
+                ensure!(took <= noticing + fault_rates.exit_lag, since, "its end went unnoticed");
             }
             _ => {}
         }
@@ -48,14 +48,14 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 }
 
 fn check_reading(case: &Case<'_>) -> Result<(), Finding> {
-    let mut patience = match case.site.policy.is_observe_only() {
+    let mut patience = match case.peer_state.policy.is_observe_only() {
         true => NEVER,
-        false => case.site.limit(Limit::ConsumerTimeout).saturating_add(CONFIRMATION),
+        false => case.peer_state.limit(Limit::ConsumerTimeout).saturating_add(CONFIRMATION),
     };
     let (mut prompt, mut unread) = (true, None::<Stamp>);
     let entries = case.entries.iter().map(|entry| (entry.stamp, Some(entry.fact)));
     for (now, fact) in entries.chain([(case.now, None)]) {
-        let allowed = case.weather.pipe_lag.saturating_add(if prompt { 0 } else { patience });
+        let allowed = case.fault_rates.pipe_lag.saturating_add(if prompt { 0 } else { patience });
         let waited = unread.map_or(0, |since| now.observed - since.observed);
         ensure!(
             waited <= allowed,
@@ -67,7 +67,7 @@ fn check_reading(case: &Case<'_>) -> Result<(), Finding> {
             Some(Fact::Prompt(is)) => (prompt, unread) = (is, unread.map(|_| now)),
             Some(Fact::Took) => unread = unread.map(|_| now),
             Some(Fact::Step(_)) => patience = NEVER,
-            // A loop that is being dropped polls, and heeds no bell.
+            // A loop that is being dropped polls, and heeds no wake-up.
             Some(Fact::Outcome(_) | Fact::Request(Request::DropLoop)) => break,
             _ => {}
         }

@@ -16,7 +16,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     }
     // A queue can overshoot by one read or one frame, and by all that a child leaves in its pipes.
     let mut bound = QUEUE + 3 * CAPACITY;
-    if case.site.script.form.has_channel() {
+    if case.peer_state.script.form.has_channel() {
         let frame = MAX_FRAME as usize;
         bound += 2 * INFLATION * CAPACITY + frame + case.caller.sent.min(QUEUE + frame);
     }

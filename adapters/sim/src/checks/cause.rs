@@ -12,7 +12,11 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let (stepped, requested) =
         (matches!(fact, Fact::Step(_)), case.stop_requests(first).count() > 0);
     let acted = stepped && !requested;
-    ensure!(!(acted && case.site.policy.is_observe_only()), now, "it was only to be observed");
+    ensure!(
+        !(acted && case.peer_state.policy.is_observe_only()),
+        now,
+        "it was only to be observed"
+    );
 
     let cause = case.entries.iter().find_map(|entry| match entry.fact {
         Fact::Outcome(ended) => Some(ended.cause),
@@ -26,10 +30,10 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     });
     let exited = earlier.iter().find(|entry| matches!(entry.fact, Fact::Exited(_)));
     let age = now.at - case.before(first, Fact::Added).unwrap_or(now).earliest;
-    let past_deadline = age >= case.site.limit(Limit::Deadline);
+    let past_deadline = age >= case.peer_state.limit(Limit::Deadline);
     // It was given the cancel grace to go by itself, and had not gone at the last look.
     let overstayed = |since| {
-        let grace = case.site.limit(Limit::CancelGrace);
+        let grace = case.peer_state.limit(Limit::CancelGrace);
         let look = case.last_look(first).unwrap_or(now);
         (now.silence_since(since, grace) >= grace || past_deadline)
             && exited.is_none_or(|exit| exit.stamp.at >= look.at)
@@ -39,9 +43,10 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         let wait = case.leftovers_wait();
         let cut_short =
             past_deadline || heard(Deed::Breach).is_some() || consumer_stalled(case, first);
-        !case.site.policy.keeps_leftovers() && (now.grace_since(since, wait) >= wait || cut_short)
+        !case.peer_state.policy.keeps_leftovers()
+            && (now.grace_since(since, wait) >= wait || cut_short)
     };
-    let process = case.site.script.form.is_process();
+    let process = case.peer_state.script.form.is_process();
     let true_then = match cause {
         Cause::Exited => exited.is_some_and(|exit| !acted || lingered(exit.stamp)),
         Cause::Completed => heard(Deed::Result).is_some_and(|at| !acted || overstayed(at)),
@@ -60,7 +65,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 
     let convicted = matches!(health, Some(Health::Stuck | Health::DeadlineExceeded));
     let blamed = matches!(cause, Cause::Stuck | Cause::Deadline);
-    let binding = convicted && !case.site.policy.is_observe_only();
+    let binding = convicted && !case.peer_state.policy.is_observe_only();
     ensure!(blamed || !binding, now, "it was removed as {health:?}, but its cause is {cause}");
     if let Some(outcome) = case.caller.outcome() {
         let settled = outcome.verdict().evidence.elapsed;
@@ -84,7 +89,7 @@ fn consumer_stalled(case: &Case<'_>, end: usize) -> bool {
             _ => {}
         }
     }
-    let (now, timeout) = (case.entries[end].stamp, case.site.limit(Limit::ConsumerTimeout));
+    let (now, timeout) = (case.entries[end].stamp, case.peer_state.limit(Limit::ConsumerTimeout));
     prompt_at.is_none_or(|at| at == now.at)
         && since.is_some_and(|since| now.at - since.earliest >= timeout)
 }

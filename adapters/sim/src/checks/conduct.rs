@@ -4,12 +4,12 @@ use unwedge_core::Limit;
 
 use crate::fault::Fault;
 use crate::history::{Deed, Entry, Fact, Load, Request, Stamp};
-use crate::machine::Site;
+use crate::machine::PeerState;
 use crate::script::Form;
 use crate::span::{MILLISECOND, NEVER, SECOND, duration};
 
 pub(super) struct Conduct<'a> {
-    site: &'a Site,
+    peer_state: &'a PeerState,
     /// When it began to start or reload, until it is ready.
     starting: Option<Stamp>,
     stopping: Option<Stamp>,
@@ -44,10 +44,10 @@ pub(super) struct Wait {
 }
 
 impl<'a> Conduct<'a> {
-    pub fn new(site: &'a Site) -> Self {
+    pub fn new(peer_state: &'a PeerState) -> Self {
         let start = Stamp::default();
         Self {
-            site,
+            peer_state,
             starting: None,
             stopping: None,
             progress: start,
@@ -58,8 +58,8 @@ impl<'a> Conduct<'a> {
             waits: Vec::new(),
             waiting_since: None,
             heartbeat: start,
-            watchdog: match site.script.form {
-                Form::Service => site.limit(Limit::Watchdog),
+            watchdog: match peer_state.script.form {
+                Form::Service => peer_state.limit(Limit::Watchdog),
                 _ => NEVER,
             },
             triggered: false,
@@ -76,26 +76,26 @@ impl<'a> Conduct<'a> {
     }
 
     pub fn owes_progress(&self) -> bool {
-        !self.idle && self.site.limit(Limit::ProgressTimeout) != NEVER
+        !self.idle && self.peer_state.limit(Limit::ProgressTimeout) != NEVER
     }
 
     pub fn ping_interval(&self) -> u64 {
-        (self.site.limit(Limit::PongTimeout) / 3).clamp(MILLISECOND, 5 * SECOND)
+        (self.peer_state.limit(Limit::PongTimeout) / 3).clamp(MILLISECOND, 5 * SECOND)
     }
 
     /// The progress timeout, for a command whose use is also judged over that long.
     pub fn quiet_window(&self) -> Option<u64> {
-        let (policy, pong) = (&self.site.policy, self.site.limit(Limit::PongTimeout));
+        let (policy, pong) = (&self.peer_state.policy, self.peer_state.limit(Limit::PongTimeout));
         let is_given = policy.to_builder() == policy.to_builder().pong_timeout(duration(pong));
-        let applies = self.site.script.form == Form::Command && !is_given;
-        Some(self.site.limit(Limit::ProgressTimeout)).filter(|it| applies && *it != NEVER)
+        let applies = self.peer_state.script.form == Form::Command && !is_given;
+        Some(self.peer_state.limit(Limit::ProgressTimeout)).filter(|it| applies && *it != NEVER)
     }
 
     pub fn note(&mut self, &Entry { stamp, fact, .. }: &Entry) {
         match fact {
             Fact::Added => {
                 (self.progress, self.life) = (stamp, stamp);
-                self.starting = (self.site.script.form != Form::Command).then_some(stamp);
+                self.starting = (self.peer_state.script.form != Form::Command).then_some(stamp);
             }
             Fact::Heard(deed) => self.hear(deed, stamp),
             Fact::Bulk => self.bulk = stamp,
@@ -120,7 +120,9 @@ impl<'a> Conduct<'a> {
         match deed {
             Deed::Noise | Deed::Breach | Deed::Eof => return,
             // A stream is announced by its first byte, whatever that means.
-            _ if self.site.script.form.dialect().is_some() && self.starting.take().is_some() => {
+            _ if self.peer_state.script.form.dialect().is_some()
+                && self.starting.take().is_some() =>
+            {
                 self.hear(Deed::Progress, now);
             }
             Deed::Ready if self.starting.take().is_some() => {

@@ -9,7 +9,7 @@ use crate::history::{Deed, Fact, Load, Stamp};
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let Some(added) = case.find(|fact| fact == Fact::Added) else { return Ok(()) };
     let left = case.find(ends_watching).unwrap_or(case.entries.len());
-    let (mut conduct, mut convicted) = (Conduct::new(case.site), false);
+    let (mut conduct, mut convicted) = (Conduct::new(case.peer_state), false);
     for place in 0..=left {
         let entry = case.entries.get(place);
         let now = entry.map_or(case.now, |entry| entry.stamp);
@@ -58,10 +58,10 @@ fn ends_watching(fact: Fact) -> bool {
 
 /// A limit that the peer has passed by more than a confirmation takes.
 fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
-    let setting = |limit| case.site.limit(limit);
+    let setting = |limit| case.peer_state.limit(limit);
     let past = |since: Stamp, span: u64| now.own - since.own > span.saturating_add(CONFIRMATION);
     // Use of the CPU is dated by the sample that finds it, and a worker is pinged before that.
-    let sampling = 2 * conduct.ping_interval() + case.weather.scan_lag;
+    let sampling = 2 * conduct.ping_interval() + case.fault_rates.scan_lag;
     let waits_over = |extra: u64| {
         conduct.waits.iter().all(|wait| {
             past(wait.declared, wait.span.saturating_add(extra))
@@ -80,7 +80,7 @@ fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
     if conduct.owes_progress() && past(conduct.progress, setting(Limit::BusyLimit)) {
         return Some(Limit::BusyLimit);
     }
-    if case.site.script.form.dialect().is_some() {
+    if case.peer_state.script.form.dialect().is_some() {
         let silent = past(conduct.life, setting(Limit::ProgressTimeout));
         return silent.then_some(Limit::ProgressTimeout);
     }
@@ -92,7 +92,7 @@ fn lapsed(case: &Case<'_>, conduct: &Conduct<'_>, now: Stamp) -> Option<Limit> {
     let rest = window.unwrap_or(pong);
     let must_show_life = match conduct.owes_progress() {
         true => past(conduct.progress, setting(Limit::ProgressTimeout).saturating_add(extra)),
-        false => case.site.script.form.has_channel(),
+        false => case.peer_state.script.form.has_channel(),
     };
     // What a poller uses while its time is not counted is rightly taken for life.
     let discounted = now.at - conduct.progress.earliest > now.own - conduct.progress.own;

@@ -13,7 +13,7 @@ use crate::script::Form;
 use crate::span::{MILLISECOND, NEVER};
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
-    let mut conduct = Conduct::new(case.site);
+    let mut conduct = Conduct::new(case.peer_state);
     for (place, entry @ &Entry { stamp: now, fact, .. }) in case.entries.iter().enumerate() {
         conduct.note(entry);
         let Fact::Verdict(health @ (Health::Stuck | Health::DeadlineExceeded), limit) = fact else {
@@ -29,7 +29,11 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 
         if health == Health::DeadlineExceeded {
             let age = now.at - case.before(place, Fact::Added).unwrap_or(now).earliest;
-            ensure!(age >= case.site.limit(Limit::Deadline), now, "its deadline had not passed");
+            ensure!(
+                age >= case.peer_state.limit(Limit::Deadline),
+                now,
+                "its deadline had not passed"
+            );
         } else if !(conduct.triggered && limit == Some(Limit::Watchdog)) {
             if let Fact::Unread(since) = case.entries[place - 1].fact {
                 ensure!(since >= look.at, now, "it was found stuck while we left its bytes unread");
@@ -53,8 +57,8 @@ fn defence(
     look: Stamp,
     now: Stamp,
 ) -> Option<&'static str> {
-    let setting = |limit| case.site.limit(limit);
-    let (form, pong) = (case.site.script.form, setting(Limit::PongTimeout));
+    let setting = |limit| case.peer_state.limit(limit);
+    let (form, pong) = (case.peer_state.script.form, setting(Limit::PongTimeout));
     // The shortest limit in force, which sets how much of an absence can pass unnoticed.
     let pace = match conduct.in_transition() {
         Some(_) => setting(Limit::StartupTimeout),
@@ -105,7 +109,7 @@ fn defence(
 /// Use shows only between two samples, which span at least the last half of a ping interval. A
 /// stretch of a twenty-fifth of the pong timeout is over 1% of any two windows that it straddles.
 fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
-    let pong = case.site.limit(Limit::PongTimeout);
+    let pong = case.peer_state.limit(Limit::PongTimeout);
     let present = (conduct.load.0 == Load::Plain).then_some((conduct.load.1, look));
     let seen = |(began, ended): (Stamp, Stamp)| {
         let ended = if ended.at > look.at { look } else { ended };
@@ -116,14 +120,14 @@ fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let suspensions = case.machine.history.iter().filter(|entry| {
         entry.fact == Fact::Fault(Fault::Suspend) && look.up.abs_diff(entry.stamp.up) < pong
     });
-    let sampled = case.site.script.form.dialect().is_none();
+    let sampled = case.peer_state.script.form.dialect().is_none();
     sampled && conduct.computed.iter().copied().chain(present).any(seen) && suspensions.count() < 2
 }
 
-/// Whether it had been at work without the CPU for a whole pong timeout, in fair weather.
+/// Whether it had been at work without the CPU for a whole pong timeout, with no faults of the machine.
 fn was_at_other_work(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let (load, began) = conduct.load;
-    let pong = case.site.limit(Limit::PongTimeout);
+    let pong = case.peer_state.limit(Limit::PongTimeout);
     load == Load::Indirect
         && look.own.saturating_sub(began.own) > pong
         && was_measured(case, conduct, look)
@@ -145,9 +149,9 @@ fn was_resting(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
 
 /// Whether nothing kept the supervisor from reading its tree on time since its last progress.
 fn was_measured(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
-    case.site.script.form.dialect().is_none()
+    case.peer_state.script.form.dialect().is_none()
         && conduct.ping_interval() > MILLISECOND
         && look.absences_begun == conduct.progress.absences_ended
-        && case.weather.late.0 == 0
+        && case.fault_rates.late.0 == 0
         && !case.calls_failed()
 }

@@ -19,15 +19,15 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 fn check_step(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> {
     let taken = case.entries[place].stamp;
     let grace = match step {
-        Step::Dump => case.site.limit(Limit::DumpWait),
-        Step::Cancel => case.site.limit(Limit::CancelGrace),
-        Step::Terminate => case.site.limit(Limit::Grace),
-        Step::Kill => case.site.limit(Limit::KillWait),
+        Step::Dump => case.peer_state.limit(Limit::DumpWait),
+        Step::Cancel => case.peer_state.limit(Limit::CancelGrace),
+        Step::Terminate => case.peer_state.limit(Limit::Grace),
+        Step::Kill => case.peer_state.limit(Limit::KillWait),
         _ => 0,
     };
     let extended = case.find(|fact| matches!(fact, Fact::Heard(Deed::Extend(_)))).is_some();
     let most = match step {
-        Step::Terminate if extended => grace.max(case.site.limit(Limit::WaitCap)),
+        Step::Terminate if extended => grace.max(case.peer_state.limit(Limit::WaitCap)),
         _ => grace,
     };
     let waited = case.until(place + 1, is_action).observed - taken.observed;
@@ -67,7 +67,7 @@ fn is_hurried(case: &Case<'_>, end: usize, step: Step, next: Step) -> bool {
         Step::Kill => false,
         _ if drained || (killed && next == Step::Kill) => true,
         // Only a signal leaves no way to tell that the dump is done.
-        Step::Dump => past_asking || !case.site.script.setup.dump_signal,
+        Step::Dump => past_asking || !case.peer_state.script.setup.dump_signal,
         Step::Cancel => past_asking,
         _ => false,
     }

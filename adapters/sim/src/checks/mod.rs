@@ -22,7 +22,7 @@ use unwedge_core::Limit;
 
 use crate::fault::Fault;
 use crate::history::{Entry, Fact, Request, Stamp};
-use crate::machine::{Machine, Site, Weather};
+use crate::machine::{FaultRates, Machine, PeerState};
 use crate::span::{MILLISECOND, duration};
 use crate::world::{Caller, World};
 
@@ -78,18 +78,18 @@ struct Case<'a> {
     /// Its history, oldest first.
     entries: Vec<Entry>,
     now: Stamp,
-    site: &'a Site,
+    peer_state: &'a PeerState,
     caller: &'a Caller,
     machine: &'a Machine,
-    weather: Weather,
+    fault_rates: FaultRates,
 }
 
 pub(crate) fn check(world: &World) -> Result<(), Violation> {
     let machine = &*world.machine();
-    for (peer, (site, caller)) in machine.sites.iter().zip(&world.callers).enumerate() {
+    for (peer, (peer_state, caller)) in machine.peer_states.iter().zip(&world.callers).enumerate() {
         let entries = machine.history.iter().filter(|it| it.peer == Some(peer)).copied().collect();
-        let (now, weather) = (machine.stamp(Some(peer)), world.weather);
-        let case = Case { peer, entries, now, site, caller, machine, weather };
+        let (now, fault_rates) = (machine.stamp(Some(peer)), world.fault_rates);
+        let case = Case { peer, entries, now, peer_state, caller, machine, fault_rates };
         for (name, check) in EACH_PEER {
             check(&case).map_err(|Finding(stamp, what)| Violation {
                 check: name,
@@ -122,9 +122,9 @@ impl Case<'_> {
 
     /// How long what the peer leaves behind has to finish, before it is removed.
     fn leftovers_wait(&self) -> u64 {
-        match self.site.policy.keeps_leftovers() {
+        match self.peer_state.policy.keeps_leftovers() {
             true => 0,
-            false => self.site.limit(Limit::CancelGrace).min(250 * MILLISECOND),
+            false => self.peer_state.limit(Limit::CancelGrace).min(250 * MILLISECOND),
         }
     }
 

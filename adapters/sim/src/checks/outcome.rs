@@ -39,7 +39,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let told = Ended { cause, exit, last_step: outcome.last_step(), ending };
     ensure!(told == ended, now, "the caller was told {told:?}, and not {ended:?}");
     let payload = outcome.result().map(|payload| &payload[..]);
-    let framed = ending.filter(|_| case.site.script.form.dialect().is_none());
+    let framed = ending.filter(|_| case.peer_state.script.form.dialect().is_none());
     ensure!(payload == framed.map(|_| RESULT.as_bytes()), now, "its result is {payload:?}");
 
     let tree_gone = case.before(place, Fact::TreeGone).is_some();
@@ -48,7 +48,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         && !outcome.output_lost()
         && !was_cut_off(case, place, ended)
     {
-        let (written, taken) = (case.site.output, case.caller.output);
+        let (written, taken) = (case.peer_state.output, case.caller.output);
         ensure!(written == taken, now, "it wrote {written} bytes, and the caller got {taken}");
     }
     Ok(())
@@ -61,7 +61,7 @@ fn check_truth(case: &Case<'_>, place: usize, ended: Ended) -> Result<(), Findin
         Fact::Exited(exit) => Some(exit),
         _ => None,
     });
-    let process = case.site.script.form.is_process();
+    let process = case.peer_state.script.form.is_process();
     let excused =
         was_cut_off(case, place, ended) && matches!(ended.exit, None | Some(Exit::Unknown));
     let true_exit = ended.exit == exit && exit.is_some() == process;
@@ -70,7 +70,7 @@ fn check_truth(case: &Case<'_>, place: usize, ended: Ended) -> Result<(), Findin
     // All that a process wrote can still be read after it has gone.
     let given = case.before(place, Fact::Heard(Deed::Result)).is_some()
         // A stream is given an ending when we stop reading it, if not before.
-        || (case.site.script.form.dialect().is_some() && !was_cut_off(case, place, ended))
+        || (case.peer_state.script.form.dialect().is_some() && !was_cut_off(case, place, ended))
         || (process && !was_cut_off(case, place, ended) && case.has(Fact::WroteResult));
     ensure!(ended.ending.is_some() == given, now, "it gave a result: {given}, but {ended:?}");
 

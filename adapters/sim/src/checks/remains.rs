@@ -22,7 +22,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         ensure!(ours().any(|process| process.pid == *pid), now, "{pid} is named, and is not ours");
     }
     let stepped = case.find(|fact| matches!(fact, Fact::Step(_))).is_some();
-    if case.site.policy.keeps_leftovers() && !stepped {
+    if case.peer_state.policy.keeps_leftovers() && !stepped {
         return Ok(());
     }
     // A member that comes or goes between two calls, or behind one that failed, can be missed.
@@ -34,7 +34,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let killed = case.find(|fact| fact == Fact::Step(Step::Kill)).unwrap_or(place);
     let unscanned =
         case.entries[killed..].iter().any(|it| it.fact == Fact::Fault(Fault::StaleScan));
-    let nameless = unscanned || !case.machine.system.sees;
+    let nameless = unscanned || !case.machine.system.has_procfs;
     for entry in &case.entries[place..] {
         let Fact::Reachable(pid) = entry.fact else { continue };
         let admitted = gave_up && (nameless || named.is_none_or(|it| it.contains(&pid)));

@@ -45,8 +45,8 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 
 /// Whether `pid` is not to be asked to end yet, at the entry at `place`, because the child goes first.
 fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
-    case.site.script.setup.child_first
-        && pid != case.machine.table.processes[case.site.leader].pid
+    case.peer_state.script.setup.child_first
+        && pid != case.machine.table.processes[case.peer_state.leader].pid
         && !case.entries[..place].iter().any(|entry| matches!(entry.fact, Fact::Exited(_)))
 }
 
@@ -63,8 +63,8 @@ fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Findi
         };
         let delivered = match step {
             // It may be gone by the time that the child has exited and we have seen that.
-            Step::Terminate if case.site.script.setup.child_first => {
-                let is_child = pid == case.machine.table.processes[case.site.leader].pid;
+            Step::Terminate if case.peer_state.script.setup.child_first => {
+                let is_child = pid == case.machine.table.processes[case.peer_state.leader].pid;
                 (usize::from(is_child)..=1).contains(&count(Signal::TERM))
                     && count(Signal::CONT) > 0
             }

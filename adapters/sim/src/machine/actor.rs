@@ -236,7 +236,7 @@ impl Machine {
         let (Role::Leader | Role::Remote, Some(peer)) = (process.role, process.peer) else {
             return;
         };
-        let (actor, inbound) = (&mut process.actor, &mut self.sites[peer].inbound);
+        let (actor, inbound) = (&mut process.actor, &mut self.peer_states[peer].inbound);
         if actor.answers == Answers::Deaf {
             return;
         }

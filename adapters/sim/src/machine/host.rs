@@ -6,7 +6,9 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use unwedge_core::{Command, Exit, Health, Limit, PeerId, Step, Time};
-use unwedge_driver::os::{Bell, Os, Pipe, Spawned, Spec, Stat, Terms, Tree, Wiring};
+use unwedge_driver::internal::{
+    Os, Pipe, Registration, Spawned, Spec, Stat, Tree, TreeOptions, Wiring,
+};
 use unwedge_driver::{Connection, Error};
 
 use super::Machine;
@@ -38,8 +40,8 @@ impl Host {
     /// Starts the far end of a connection.
     pub fn connect(&self, peer: usize) -> Connection {
         self.lock().start_peer(peer, Role::Remote, None);
-        let connection = Connection::from_pipe(self.open(peer, Some(Port::Channel)));
-        let action = self.lock().sites[peer].script.setup.kill_action;
+        let connection = unwedge_driver::internal::connection(self.open(peer, Some(Port::Channel)));
+        let action = self.lock().peer_states[peer].script.setup.kill_action;
         match action {
             Some(action) => connection.on_kill(self.clone().kill_remote(peer, action)),
             None => connection,
@@ -56,7 +58,7 @@ impl Host {
                 return Poll::Ready(());
             }
             if !std::mem::replace(&mut timer_set, true) {
-                machine.rings.push((due, cx.waker().clone()));
+                machine.wakeups.push((due, cx.waker().clone()));
             }
             Poll::Pending
         })
@@ -71,7 +73,7 @@ impl Host {
 
     fn open(&self, peer: usize, port: Option<Port>) -> Box<dyn Pipe> {
         if let Some(port) = port {
-            self.lock().sites[peer].conduits[port as usize].open = true;
+            self.lock().peer_states[peer].pipes[port as usize].open = true;
         }
         Box::new(End { host: self.clone(), peer, port })
     }
@@ -97,7 +99,7 @@ impl Os for Host {
         let peer = launch.args.first().and_then(|number| number.to_str()?.parse::<usize>().ok());
         let peer = peer.expect("the world names the peer in each command");
         let mut machine = self.lock();
-        let place = match machine.sites[peer].script.setup.hook.clone() {
+        let place = match machine.peer_states[peer].script.setup.hook.clone() {
             Some(hook) if launch.program == Self::HOOK => {
                 machine.table.start(Role::Hook, Some(peer), None, hook)
             }
@@ -107,15 +109,18 @@ impl Os for Host {
         drop(machine);
 
         let (own_group, keep_leftovers) = (!launch.share_group, launch.keep_leftovers);
-        let terms = Terms { own_group, keep_leftovers, ..Terms::default() };
-        let tree = Tree::new(Calls { host: self.clone(), peer }, pid, Handle { pid, place }, terms);
+        let options = TreeOptions { own_group, keep_leftovers, ..TreeOptions::default() };
+        let tree =
+            Tree::new(Calls { host: self.clone(), peer }, pid, Handle { pid, place }, options);
         let open = |wanted: bool, port| wanted.then(|| self.open(peer, port));
         let piped = |number: usize| matches!(spec.stdio[number], Wiring::Pipe);
         Ok(Spawned {
             process: Box::new(tree),
-            stdio: [open(piped(0), None), open(piped(1), Some(Port::Stdout)), None],
-            channel: open(spec.control, Some(Port::Channel)),
-            notify: open(spec.notify, Some(Port::Notify)),
+            ends: unwedge_driver::internal::Ends {
+                stdio: [open(piped(0), None), open(piped(1), Some(Port::Stdout)), None],
+                channel: open(spec.control, Some(Port::Channel)),
+                notify: open(spec.notify, Some(Port::Notify)),
+            },
         })
     }
 
@@ -133,10 +138,10 @@ impl Os for Host {
 
 impl Machine {
     fn start_peer(&mut self, peer: usize, role: Role, group: Option<u32>) -> usize {
-        let program = self.sites[peer].script.acts.as_slice().into();
-        self.sites[peer].leader = self.table.start(role, Some(peer), group, program);
+        let program = self.peer_states[peer].script.acts.as_slice().into();
+        self.peer_states[peer].leader = self.table.start(role, Some(peer), group, program);
         self.arrivals.push_back(peer);
-        self.sites[peer].leader
+        self.peer_states[peer].leader
     }
 
     fn identify(&mut self, id: PeerId) -> usize {
@@ -146,8 +151,8 @@ impl Machine {
         let peer =
             self.arrivals.pop_front().expect("the core speaks only of peers that were added");
         self.ids.push((id, peer));
-        let site = &mut self.sites[peer];
-        site.deadline = self.clock.stamp.at.saturating_add(site.limit(Limit::Deadline));
+        let peer_state = &mut self.peer_states[peer];
+        peer_state.deadline = self.clock.stamp.at.saturating_add(peer_state.limit(Limit::Deadline));
         self.record(peer, Fact::Added);
         peer
     }
@@ -156,7 +161,7 @@ impl Machine {
         match command {
             Command::Look => self.record(peer, Fact::Look),
             Command::Verdict(verdict) => {
-                let unread = self.sites[peer].unread_since();
+                let unread = self.peer_states[peer].unread_since();
                 if let (Health::Stuck, Some(since)) = (verdict.health, unread) {
                     self.record(peer, Fact::Unread(since));
                 }
@@ -179,18 +184,18 @@ impl Machine {
     /// Lists the members that a supervisor with no keeper can be expected to find: the child, its
     /// group, and whoever could be traced to the child at a step of the ladder.
     fn note_reachable(&mut self, peer: usize, at_step: bool) {
-        let leader = self.sites[peer].leader;
+        let leader = self.peer_states[peer].leader;
         let child = &self.table.processes[leader];
         if child.role == Role::Remote {
             return;
         }
         // Blind, it must reap the child, and can then trust the group's id only while it watches.
-        let doubtful = !self.system.sees
+        let doubtful = !self.system.has_procfs
             && child.state == State::Reaped
             && self.clock.stamp.absences_begun > 0;
         let group = Some(child.pid).filter(|_| !doubtful);
         for place in self.table.members(peer).map(|(place, _)| place).collect::<Vec<_>>() {
-            let traced = at_step && self.system.sees && self.table.descends(place, leader);
+            let traced = at_step && self.system.has_procfs && self.table.descends(place, leader);
             let process = &mut self.table.processes[place];
             if traced || place == leader {
                 process.traceable.get_or_insert(self.clock.stamp.at);
@@ -213,10 +218,10 @@ struct End {
 }
 
 impl Pipe for End {
-    fn attach(&mut self, bell: &Bell) -> io::Result<()> {
+    fn attach(&mut self, waker: &Registration) -> io::Result<()> {
         if let Some(port) = self.port {
-            self.host.lock().sites[self.peer].conduits[port as usize].bell =
-                Some(bell.waker().clone());
+            self.host.lock().peer_states[self.peer].pipes[port as usize].waker =
+                Some(waker.waker().clone());
         }
         Ok(())
     }
@@ -237,17 +242,17 @@ impl Pipe for End {
     }
 
     fn available(&mut self) -> Option<usize> {
-        Some(self.host.enter().sites[self.peer].conduits[self.port? as usize].unread())
+        Some(self.host.enter().peer_states[self.peer].pipes[self.port? as usize].unread())
     }
 }
 
 impl Drop for End {
     fn drop(&mut self) {
         let (mut machine, peer) = (self.host.lock(), self.peer);
-        let leader = machine.sites[peer].leader;
+        let leader = machine.peer_states[peer].leader;
         let Some(port) = self.port else {
-            machine.sites[peer].inbound.cancel = true;
-            return machine.table.rouse(leader);
+            machine.peer_states[peer].inbound.cancel = true;
+            return machine.table.wake(leader);
         };
         machine.close(peer, port);
         let process = &machine.table.processes[leader];

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use unwedge_core::Time;
 use unwedge_driver::Signal;
-use unwedge_driver::os::source::Source;
-use unwedge_driver::os::{Bell, Fault as Refusal, Identity, Kernel, Roster, Standing, Stat, Usage};
+use unwedge_driver::internal::source::Source;
+use unwedge_driver::internal::{
+    ChildState, Fault as Refusal, GroupScan, Identity, Kernel, Registration, Stat, Usage,
+};
 
 use super::source::Reader;
 use super::table::{Process, SUPERVISOR, State};
@@ -53,8 +55,8 @@ impl Calls {
     /// Enters a call that needs a descriptor, which there may not be.
     fn attempt(&self, fault: Fault) -> Result<MutexGuard<'_, Machine>, Refusal> {
         let mut machine = self.enter();
-        let failing = machine.weather.failing;
-        if machine.dice.percent(failing) {
+        let failing = machine.fault_rates.failing;
+        if machine.entropy.percent(failing) {
             machine.fault(self.peer, fault);
             return Err(Refusal::Failed);
         }
@@ -101,19 +103,20 @@ impl Kernel for Calls {
         self.enter().inspect(pid).map(|(place, _)| Handle { pid, place })
     }
 
-    fn watch(&self, handle: &Handle, bell: &Bell) -> bool {
+    fn watch(&self, handle: &Handle, waker: &Registration) -> bool {
         let mut machine = self.enter();
         let pidfds = machine.system.pidfds;
         match &mut machine.table.processes[handle.place] {
             _ if !pidfds => {}
-            process if !process.is_alive() => bell.waker().wake_by_ref(),
-            process if process.watchers.iter().any(|it| it.will_wake(bell.waker())) => {}
-            process => process.watchers.push(bell.waker().clone()),
+            process if !process.is_alive() => waker.waker().wake_by_ref(),
+            process if process.watchers.iter().any(|it| it.will_wake(waker.waker())) => {}
+            process => process.watchers.push(waker.waker().clone()),
         }
         pidfds
     }
 
-    fn kill(&self, handle: &Handle, signal: i32) -> Result<(), Refusal> {
+    fn kill(&self, handle: &Handle, signal: Signal) -> Result<(), Refusal> {
+        let signal = signal.number();
         let mut machine = self.attempt(Fault::FailedSignal)?;
         let by_id = !machine.system.pidfds;
         match machine.resolve(handle) {
@@ -122,7 +125,8 @@ impl Kernel for Calls {
         }
     }
 
-    fn kill_group(&self, leader: &Handle, signal: i32) -> Result<(), Refusal> {
+    fn kill_group(&self, leader: &Handle, signal: Signal) -> Result<(), Refusal> {
+        let signal = signal.number();
         let mut machine = self.enter();
         let by_id = !machine.system.pins_groups;
         // A later group with the same id is another group, which a pidfd does not name.
@@ -138,16 +142,16 @@ impl Kernel for Calls {
         self.enter().system.pins_groups
     }
 
-    fn peek(&self, child: &Handle) -> Standing {
+    fn peek(&self, child: &Handle) -> ChildState {
         let machine = self.enter();
         let process = machine.resolve(child).map(|place| &machine.table.processes[place]);
         match process.filter(|process| process.is_our_child()) {
-            None => Standing::Lost,
-            Some(Process { state: State::Zombie(exit), .. }) => Standing::Exited(*exit),
+            None => ChildState::Lost,
+            Some(Process { state: State::Zombie(exit), .. }) => ChildState::Exited(*exit),
             Some(process) if process.actor.stopped_until.is_some() => {
-                Standing::Stopped(Signal::STOP.number())
+                ChildState::Stopped(Signal::STOP)
             }
-            Some(_) => Standing::Running,
+            Some(_) => ChildState::Running,
         }
     }
 
@@ -163,8 +167,8 @@ impl Kernel for Calls {
         self.reap(&child);
     }
 
-    fn sees(&self) -> bool {
-        self.host.lock().system.sees
+    fn has_procfs(&self) -> bool {
+        self.host.lock().system.has_procfs
     }
 
     fn stat(&self, pid: u32) -> Result<Stat, Refusal> {
@@ -190,7 +194,7 @@ impl Kernel for Calls {
         Ok(Box::new(Place(self.host.clone(), place)))
     }
 
-    fn handles(&self, process: &Stat, _: i32) -> bool {
+    fn handles(&self, process: &Stat, _: Signal) -> bool {
         self.enter().inspect(process.pid).is_ok_and(|(_, it)| !it.actor.signals.dies_of_dump)
     }
 
@@ -201,9 +205,9 @@ impl Kernel for Calls {
         Ok(children.map(|(_, child)| child.pid).collect())
     }
 
-    fn roster(&self, group: u32, since: Time) -> Roster {
+    fn scan_group(&self, group: u32, since: Time) -> GroupScan {
         let mut machine = self.enter();
-        let (now, lag) = (machine.clock.read().as_nanos(), machine.weather.scan_lag);
+        let (now, lag) = (machine.clock.read().as_nanos(), machine.fault_rates.scan_lag);
         let mut stale_until = None;
         match machine.table.scan {
             Some((made, _)) if made < now && now < made + lag => {
@@ -218,7 +222,7 @@ impl Kernel for Calls {
             }
         }
         let scan = machine.table.scan.iter().flat_map(|(_, scan)| scan);
-        Roster { pids: scan.filter(|it| it.0 == group).map(|it| it.1).collect(), stale_until }
+        GroupScan { pids: scan.filter(|it| it.0 == group).map(|it| it.1).collect(), stale_until }
     }
 
     fn usage(&self, process: &Stat) -> Result<Usage, Refusal> {
@@ -228,10 +232,10 @@ impl Kernel for Calls {
     }
 
     fn source(&self) -> Option<Box<dyn Source>> {
-        self.sees().then(|| Box::new(Reader(self.clone())) as _)
+        self.has_procfs().then(|| Box::new(Reader(self.clone())) as _)
     }
 
-    fn whereabouts(&self, _: &Stat) -> (String, Option<String>) {
+    fn cmdline_and_wchan(&self, _: &Stat) -> (String, Option<String>) {
         ("simulated".into(), None)
     }
 }

@@ -5,70 +5,70 @@
 
 mod actor;
 mod clock;
-mod conduit;
+mod fault_rates;
 mod host;
 #[cfg(test)]
 mod inspections;
 mod kernel;
+mod peer_state;
 #[cfg(test)]
 mod pid_reuse;
+mod pipe;
 #[cfg(test)]
 mod signal_targets;
 mod signals;
-mod site;
 mod source;
 mod table;
-mod weather;
 
 use std::collections::VecDeque;
 use std::task::Waker;
 
 use unwedge_core::PeerId;
 
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 use crate::fault::Fault;
 use crate::history::{Entry, Fact, Load, Stamp};
 use crate::span::NEVER;
 use clock::Clock;
-pub(crate) use conduit::CAPACITY;
+pub(crate) use fault_rates::{FaultRates, System};
 pub(crate) use host::Host;
-pub(crate) use site::Site;
+pub(crate) use peer_state::PeerState;
+pub(crate) use pipe::CAPACITY;
 use table::Table;
-pub(crate) use weather::{System, Weather};
 
 #[derive(Debug)]
 pub(crate) struct Machine {
     pub clock: Clock,
     pub system: System,
-    pub weather: Weather,
-    pub dice: Dice<'static>,
-    pub sites: Vec<Site>,
+    pub fault_rates: FaultRates,
+    pub entropy: Entropy<'static>,
+    pub peer_states: Vec<PeerState>,
     pub table: Table,
     pub history: Vec<Entry>,
     /// How many reads and writes have moved bytes.
     pub traffic: u64,
     /// The supervisor is to be frozen after this many more calls, for this long.
     pub trap: Option<(u64, u64)>,
-    /// Bells that have yet to ring, and the uptimes at which they will.
-    rings: Vec<(u64, Waker)>,
+    /// Wake-ups that are still to come, and their uptimes.
+    wakeups: Vec<(u64, Waker)>,
     /// Peers that have been handed to the loop, which takes them on in this order.
     arrivals: VecDeque<usize>,
     ids: Vec<(PeerId, usize)>,
 }
 
 impl Machine {
-    pub fn new(system: System, weather: Weather) -> Self {
+    pub fn new(system: System, fault_rates: FaultRates) -> Self {
         Self {
             clock: Clock::new(system.epoch),
             system,
-            weather,
-            dice: Dice::Seed(weather.seed),
-            sites: Vec::new(),
+            fault_rates,
+            entropy: Entropy::Seed(fault_rates.seed),
+            peer_states: Vec::new(),
             table: Table::default(),
             history: Vec::new(),
             traffic: 0,
             trap: None,
-            rings: Vec::new(),
+            wakeups: Vec::new(),
             arrivals: VecDeque::new(),
             ids: Vec::new(),
         }
@@ -76,8 +76,10 @@ impl Machine {
 
     /// The present, on the world's clocks and on those of `peer`.
     pub fn stamp(&self, peer: Option<usize>) -> Stamp {
-        match peer.map(|peer| &self.sites[peer]) {
-            Some(site) => Stamp { unpaused: site.unpaused, own: site.own, ..self.clock.stamp },
+        match peer.map(|peer| &self.peer_states[peer]) {
+            Some(peer_state) => {
+                Stamp { unpaused: peer_state.unpaused, own: peer_state.own, ..self.clock.stamp }
+            }
             None => self.clock.stamp,
         }
     }
@@ -100,8 +102,8 @@ impl Machine {
 
     /// Records a fault that goes on all the time, the first time that it strikes a peer.
     fn chronic(&mut self, peer: usize, fault: Fault) {
-        if !self.sites[peer].suffered.contains(&fault) {
-            self.sites[peer].suffered.push(fault);
+        if !self.peer_states[peer].suffered.contains(&fault) {
+            self.peer_states[peer].suffered.push(fault);
             self.fault(peer, fault);
         }
     }
@@ -112,10 +114,10 @@ impl Machine {
         while let Some(process) = self.table.first_due(up) {
             self.run(process);
         }
-        self.rings.extract_if(.., |(due, _)| *due <= up).for_each(|(_, bell)| bell.wake());
-        for peer in 0..self.sites.len() {
-            if self.sites[peer].deadline <= self.clock.stamp.at {
-                self.sites[peer].deadline = NEVER;
+        self.wakeups.extract_if(.., |(due, _)| *due <= up).for_each(|(_, waker)| waker.wake());
+        for peer in 0..self.peer_states.len() {
+            if self.peer_states[peer].deadline <= self.clock.stamp.at {
+                self.peer_states[peer].deadline = NEVER;
                 self.record(peer, Fact::DeadlinePassed);
             }
         }
@@ -124,9 +126,10 @@ impl Machine {
     /// Moves on to the real time `until`, or to the first thing that is due before it.
     pub fn step(&mut self, until: u64) {
         let (at, up) = (self.clock.stamp.at, self.clock.stamp.up);
-        let ring = self.rings.iter().map(|(due, _)| *due).min().unwrap_or(NEVER);
-        let deadline = self.sites.iter().map(|site| site.deadline).min().unwrap_or(NEVER);
-        let span = (ring.min(self.table.next_due()).saturating_sub(up))
+        let notify = self.wakeups.iter().map(|(due, _)| *due).min().unwrap_or(NEVER);
+        let deadline =
+            self.peer_states.iter().map(|peer_state| peer_state.deadline).min().unwrap_or(NEVER);
+        let span = (notify.min(self.table.next_due()).saturating_sub(up))
             .min(until.min(deadline).saturating_sub(at));
         if span > 0 {
             self.pass(span);
@@ -143,11 +146,12 @@ impl Machine {
     }
 
     fn pass(&mut self, span: u64) {
-        (0..self.sites.len()).for_each(|peer| self.note_conditions(peer));
+        (0..self.peer_states.len()).for_each(|peer| self.note_conditions(peer));
         let (present, moving) = self.clock.pass(span);
-        for site in self.sites.iter_mut().filter(|site| !site.paused) {
-            site.unpaused += present;
-            site.own += if site.backlog { 0 } else { clock::repay(&mut site.erased, moving) };
+        for peer_state in self.peer_states.iter_mut().filter(|peer_state| !peer_state.paused) {
+            peer_state.unpaused += present;
+            peer_state.own +=
+                if peer_state.backlog { 0 } else { clock::repay(&mut peer_state.erased, moving) };
         }
         self.table.spend(span);
     }
@@ -155,40 +159,40 @@ impl Machine {
     pub fn step_clock_back(&mut self, span: u64) {
         self.fault(None, Fault::ClockStepBack);
         let erased = self.clock.step_back(span);
-        self.sites.iter_mut().for_each(|site| site.erased += erased);
+        self.peer_states.iter_mut().for_each(|peer_state| peer_state.erased += erased);
     }
 
     /// Records what will be true of a peer while time passes, where that has changed.
     fn note_conditions(&mut self, peer: usize) {
-        let seen = self.system.sees && self.sites[peer].script.form.is_process();
+        let seen = self.system.has_procfs && self.peer_states[peer].script.form.is_process();
         let load = match self.table.load(peer) {
             Load::Plain | Load::Indirect if !seen => Load::Hidden,
             load => load,
         };
-        if std::mem::replace(&mut self.sites[peer].load, load) != load {
+        if std::mem::replace(&mut self.peer_states[peer].load, load) != load {
             self.record(peer, Fact::Load(load));
         }
-        self.note_backlog(peer, self.sites[peer].unread_since().is_some());
+        self.note_backlog(peer, self.peer_states[peer].unread_since().is_some());
     }
 
     fn note_backlog(&mut self, peer: usize, backlog: bool) {
-        if std::mem::replace(&mut self.sites[peer].backlog, backlog) != backlog {
+        if std::mem::replace(&mut self.peer_states[peer].backlog, backlog) != backlog {
             self.record(peer, Fact::Backlog(backlog));
         }
     }
 
-    /// Rings a bell once `lag` has passed.
-    fn ring(&mut self, peer: usize, bell: Waker, lag: u64) {
+    /// Wakes the loop once `lag` has passed.
+    fn notify(&mut self, peer: usize, waker: Waker, lag: u64) {
         if lag == 0 {
-            return bell.wake();
+            return waker.wake();
         }
         self.chronic(peer, Fault::StaleReadiness);
-        self.rings.push((self.clock.stamp.up.saturating_add(lag), bell));
+        self.wakeups.push((self.clock.stamp.up.saturating_add(lag), waker));
     }
 
-    /// Rings every bell of every pipe, for no reason.
-    pub fn ring_all(&mut self) {
-        self.sites.iter().flat_map(Site::bells).for_each(Waker::wake_by_ref);
+    /// Wakes the loop for every pipe, for no reason.
+    pub fn wake_all(&mut self) {
+        self.peer_states.iter().flat_map(PeerState::wakers).for_each(Waker::wake_by_ref);
     }
 
     /// Marks the start of a call from the driver, at which the supervisor may be frozen.
@@ -213,10 +217,10 @@ impl Machine {
 
     /// A look that `began` and was then frozen had no fair chance with those orphaned meanwhile.
     fn lose_orphans(&mut self, began: u64) {
-        for (peer, site) in self.sites.iter().enumerate() {
+        for (peer, peer_state) in self.peer_states.iter().enumerate() {
             let members: Vec<_> = self.table.members(peer).map(|(place, _)| place).collect();
             for place in members {
-                if place != site.leader && !self.table.descends(place, site.leader) {
+                if place != peer_state.leader && !self.table.descends(place, peer_state.leader) {
                     self.table.processes[place].traceable.take_if(|since| *since == began);
                 }
             }

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use super::{System, Weather};
+use super::{FaultRates, System};
 use crate::fault::Fault;
 use crate::history::{Fact, Target};
 use crate::{Policy, Script, Step, World};
 
 #[test]
-fn t11_no_stranger_is_signalled_when_ids_are_reused_between_steps() {
+fn no_stranger_is_signalled_when_ids_are_reused_between_steps() {
     for system in [System::LINUX, System::LINUX_5, System::LINUX_4, System::POSIX] {
-        let mut world = World::on(system, Weather::default(), Policy::default());
+        let mut world = World::on(system, FaultRates::default(), Policy::default());
         // All but one die of Terminate, so Kill is sent after their ids have passed on.
         let script = Script::command().fork(|child| child).fork(|child| child.escape());
         let peer = world.add(script.fork(Script::ignore_terminate));
@@ -34,7 +34,7 @@ fn t11_no_stranger_is_signalled_when_ids_are_reused_between_steps() {
 #[test]
 fn no_stranger_is_signalled_when_it_gets_a_members_id_within_the_tick_of_that_members_birth() {
     for system in [System::LINUX, System::LINUX_5, System::LINUX_4] {
-        let mut world = World::on(system, Weather::default(), Policy::default());
+        let mut world = World::on(system, FaultRates::default(), Policy::default());
         // The escapee is found and dies of Terminate at the very instant of its birth.
         let second = Duration::from_secs(1);
         let script = Script::command().ignore_terminate().sleep(second);

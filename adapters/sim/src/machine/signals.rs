@@ -2,7 +2,7 @@
 
 use unwedge_core::Exit;
 use unwedge_driver::Signal;
-use unwedge_driver::os::Fault as Refusal;
+use unwedge_driver::internal::Fault as Refusal;
 
 use super::Machine;
 use super::actor::Actor;
@@ -79,7 +79,7 @@ impl Machine {
             // Any other is a dump signal.
             _ => signals.dump_pending = signals.dies_of_dump,
         }
-        self.table.rouse(place);
+        self.table.wake(place);
         Ok(())
     }
 }

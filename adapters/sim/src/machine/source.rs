@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use unwedge_core::Time;
 use unwedge_driver::diagnosis::Direction;
-use unwedge_driver::os::source::{
+use unwedge_driver::internal::source::{
     Call, Details, Object, Source, TcpSocket, TcpState, TcpTable, ThreadState, UnixTable,
 };
-use unwedge_driver::os::{Fault, Kernel, Stat, Usage};
+use unwedge_driver::internal::{Fault, Kernel, Stat, Usage};
 
 use super::actor::Doing;
 use super::kernel::Calls;

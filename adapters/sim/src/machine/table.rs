@@ -155,13 +155,13 @@ impl Table {
         self.current().find(|(_, process)| due(process)).map(|(place, _)| place)
     }
 
-    pub(super) fn rouse(&mut self, place: usize) {
+    pub(super) fn wake(&mut self, place: usize) {
         if self.processes[place].is_alive() {
             self.processes[place].actor.due = 0;
         }
     }
 
-    pub(super) fn rouse_writers(&mut self, peer: usize, port: Port) {
+    pub(super) fn wake_writers(&mut self, peer: usize, port: Port) {
         for &place in &self.current {
             let process = &mut self.processes[place];
             if process.is_live_member(peer) && process.actor.is_writing(port) {
@@ -216,7 +216,9 @@ impl Machine {
             self.table.processes[other].parent.take_if(|parent| *parent == place);
         }
         if let Some(peer) = peer {
-            watchers.into_iter().for_each(|bell| self.ring(peer, bell, self.weather.exit_lag));
+            watchers
+                .into_iter()
+                .for_each(|waker| self.notify(peer, waker, self.fault_rates.exit_lag));
             if role != Role::Hook {
                 self.close_descriptors(peer, role, exit);
             }
@@ -232,9 +234,9 @@ impl Machine {
 
     fn close_descriptors(&mut self, peer: usize, role: Role, exit: Exit) {
         let last = self.table.members(peer).next().is_none();
-        let site = &self.sites[peer];
+        let peer_state = &self.peer_states[peer];
         let (leaks, channel) =
-            (site.script.setup.leaks_channel, &site.conduits[Port::Channel as usize]);
+            (peer_state.script.setup.leaks_channel, &peer_state.pipes[Port::Channel as usize]);
         let order = match role == Role::Leader && channel.open {
             true if channel.hung_up => Some(Fault::EofBeforeExit),
             true if leaks && !last => Some(Fault::ExitBeforeEof),

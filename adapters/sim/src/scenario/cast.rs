@@ -1,4 +1,4 @@
-//! Scripts for peers: mostly honest work, with faults mixed in at a rate that the dice choose.
+//! Scripts for peers: mostly honest work, with faults mixed in at a rate that the seed chooses.
 
 use bytes::Bytes;
 use unwedge_core::wire::{Event, EventKind, Frame, Hello, Usage};
@@ -6,7 +6,7 @@ use unwedge_core::{Limit, Policy};
 
 use super::tempo::Tempo;
 use crate::Script;
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 use crate::fault::Fault;
 use crate::history::Deed;
 use crate::script::Form;
@@ -15,38 +15,43 @@ use crate::script::speech::Piece;
 use crate::span::{NEVER, duration};
 use crate::world::MAX_FRAME;
 
-pub(super) fn form(dice: &mut Dice<'_>) -> Form {
-    dice.pick(&[Form::Worker, Form::Command, Form::Socket, Form::Service, Form::Worker])
+pub(super) fn form(entropy: &mut Entropy<'_>) -> Form {
+    entropy.pick(&[Form::Worker, Form::Command, Form::Socket, Form::Service, Form::Worker])
 }
 
-pub(super) fn script(dice: &mut Dice<'_>, form: Form, tempo: &Tempo, policy: &Policy) -> Script {
-    let mischief = dice.pick(&[0, 10, 10, 35]);
-    let mut author = Author { dice, tempo, mischief };
+pub(super) fn script(
+    entropy: &mut Entropy<'_>,
+    form: Form,
+    tempo: &Tempo,
+    policy: &Policy,
+) -> Script {
+    let mischief = entropy.pick(&[0, 10, 10, 35]);
+    let mut author = Author { entropy, tempo, mischief };
     let mut script = author.temperament(Script::of(form));
     script = author.start(script);
-    for _ in 0..author.dice.below(9) {
+    for _ in 0..author.entropy.below(9) {
         script = author.act(script);
     }
     script = author.end(script);
 
     let dumps = policy.limit(Limit::DumpWait, form.kind()).is_some() && form.is_process();
-    let (dice, setup) = (author.dice, &mut script.setup);
-    setup.piped_stdin = dice.percent(40);
-    setup.shares_group = dice.percent(12);
-    setup.leaks_channel = dice.percent(30);
-    setup.dump_signal = dumps && dice.percent(50);
-    setup.hook =
-        (dumps && dice.percent(50)).then(|| [Act::Sleep(tempo.span(dice)), Act::Exit(0)].into());
-    setup.kill_action = dice.maybe(50, |dice| KillAction {
-        takes: [0, tempo.span(dice), tempo.short(dice), NEVER][dice.below(4) as usize],
-        succeeds: !dice.percent(20),
+    let (entropy, setup) = (author.entropy, &mut script.setup);
+    setup.piped_stdin = entropy.percent(40);
+    setup.shares_group = entropy.percent(12);
+    setup.leaks_channel = entropy.percent(30);
+    setup.dump_signal = dumps && entropy.percent(50);
+    setup.hook = (dumps && entropy.percent(50))
+        .then(|| [Act::Sleep(tempo.span(entropy)), Act::Exit(0)].into());
+    setup.kill_action = entropy.maybe(50, |entropy| KillAction {
+        takes: [0, tempo.span(entropy), tempo.short(entropy), NEVER][entropy.below(4) as usize],
+        succeeds: !entropy.percent(20),
     });
-    setup.child_first = dice.percent(20);
+    setup.child_first = entropy.percent(20);
     script
 }
 
 struct Author<'a, 'bytes> {
-    dice: &'a mut Dice<'bytes>,
+    entropy: &'a mut Entropy<'bytes>,
     tempo: &'a Tempo,
     /// How many acts in a hundred are faults.
     mischief: u64,
@@ -54,20 +59,20 @@ struct Author<'a, 'bytes> {
 
 impl Author<'_, '_> {
     fn span(&mut self) -> std::time::Duration {
-        duration(self.tempo.span(self.dice))
+        duration(self.tempo.span(self.entropy))
     }
 
     /// How it takes pings and the ladder.
     fn temperament(&mut self, mut script: Script) -> Script {
-        if script.form.has_channel() && self.dice.percent(30) {
-            let late = Answers::After(self.tempo.short(self.dice));
+        if script.form.has_channel() && self.entropy.percent(30) {
+            let late = Answers::After(self.tempo.short(self.entropy));
             let answers = [Answers::Never, late, Answers::Twice, Answers::Wrongly];
-            script = script.then(Act::Answer(self.dice.pick(&answers)));
+            script = script.then(Act::Answer(self.entropy.pick(&answers)));
         }
-        if self.dice.percent(50) {
+        if self.entropy.percent(50) {
             script = script.on_cancel(|handler| self.farewell(handler));
         }
-        match self.dice.below(16) {
+        match self.entropy.below(16) {
             0..=6 => script,
             7..=10 => script.on_terminate(|handler| self.farewell(handler)),
             11..=13 => script.ignore_terminate(),
@@ -77,10 +82,10 @@ impl Author<'_, '_> {
     }
 
     fn farewell(&mut self, mut script: Script) -> Script {
-        if script.form == Form::Service && self.dice.percent(50) {
+        if script.form == Form::Service && self.entropy.percent(50) {
             script = script.declare_wait(self.span());
         }
-        if self.dice.percent(70) {
+        if self.entropy.percent(70) {
             script = script.sleep(self.span());
         }
         self.leave(script)
@@ -89,26 +94,26 @@ impl Author<'_, '_> {
     /// Its result, its EOF and its exit: each or not, and with or without time between them.
     fn leave(&mut self, mut script: Script) -> Script {
         for next in [Script::finish, Script::hang_up] {
-            if script.form.has_channel() && self.dice.percent(55) {
+            if script.form.has_channel() && self.entropy.percent(55) {
                 script = next(script);
-                if self.dice.percent(40) {
+                if self.entropy.percent(40) {
                     script = script.sleep(self.span());
                 }
             }
         }
-        if self.dice.percent(15) { script } else { script.exit(self.dice.below(3) as i32) }
+        if self.entropy.percent(15) { script } else { script.exit(self.entropy.below(3) as i32) }
     }
 
     fn start(&mut self, mut script: Script) -> Script {
-        if self.dice.percent(25) {
+        if self.entropy.percent(25) {
             script = script.sleep(self.span());
         }
-        if !script.form.has_channel() || !self.dice.percent(self.mischief) {
-            return if self.dice.percent(5) { script } else { script.ready() };
+        if !script.form.has_channel() || !self.entropy.percent(self.mischief) {
+            return if self.entropy.percent(5) { script } else { script.ready() };
         }
         let (mut hello, mut deed) = (Hello::default(), Deed::Breach);
         hello.max_version = 9;
-        match self.dice.below(4) {
+        match self.entropy.below(4) {
             0 | 1 => (hello.offers, deed) = (vec!["telepathy".into()], Deed::Ready),
             2 => hello.needs = vec!["telepathy".into()],
             _ => hello.min_version = 7,
@@ -118,11 +123,11 @@ impl Author<'_, '_> {
     }
 
     fn end(&mut self, script: Script) -> Script {
-        let beat = duration(self.tempo.short(self.dice));
-        match self.dice.below(10) {
+        let beat = duration(self.tempo.short(self.entropy));
+        match self.entropy.below(10) {
             0..=3 => self.leave(script),
             4 => script,
-            5 => script.then(Act::Answer(self.dice.pick(&[Answers::Never, Answers::Deaf]))),
+            5 => script.then(Act::Answer(self.entropy.pick(&[Answers::Never, Answers::Deaf]))),
             6 => script.answer_pings(None).compute(duration(NEVER)),
             7 => script.forever(|each| each.idle().await_work().compute(beat).progress()),
             8 => script.forever(|each| each.declare_wait(2 * beat).sleep(beat)),
@@ -131,18 +136,18 @@ impl Author<'_, '_> {
     }
 
     fn act(&mut self, script: Script) -> Script {
-        if self.dice.percent(self.mischief) {
+        if self.entropy.percent(self.mischief) {
             return self.fault(script);
         }
-        match self.dice.below(19) {
+        match self.entropy.below(19) {
             0..=3 => self.speak(script).sleep(self.span()),
             4..=6 => self.speak(script),
             7 => script.sleep(self.span()),
             8 | 9 => script.compute(self.span()),
-            10 => script.output(self.dice.pick(&[1, 100, 5000])),
+            10 => script.output(self.entropy.pick(&[1, 100, 5000])),
             11 => script.declare_wait(self.span()).sleep(self.span()),
-            12 => script.answer_pings(self.dice.pick(&[None, Some(duration(0))])),
-            13 if self.dice.percent(60) => self.flood(script),
+            12 => script.answer_pings(self.entropy.pick(&[None, Some(duration(0))])),
+            13 if self.entropy.percent(60) => self.flood(script),
             13 => script.then(Act::Poll),
             14..=16 => self.task(script),
             _ => script.fork(|child| self.descendant(child, 2)),
@@ -150,21 +155,21 @@ impl Author<'_, '_> {
     }
 
     fn task(&mut self, script: Script) -> Script {
-        let tasks = if self.dice.percent(60) { Task::WORK } else { Task::LOOKALIKES };
-        let span = self.tempo.span(self.dice).saturating_mul(self.dice.between(1, 3));
-        script.then(Act::Task(self.dice.pick(&tasks), span))
+        let tasks = if self.entropy.percent(60) { Task::WORK } else { Task::LOOKALIKES };
+        let span = self.tempo.span(self.entropy).saturating_mul(self.entropy.between(1, 3));
+        script.then(Act::Task(self.entropy.pick(&tasks), span))
     }
 
     fn speak(&mut self, script: Script) -> Script {
         let event = |text| Frame::Event(Event::new(EventKind::DELTA).with_text(text));
-        let piece = match (script.form, self.dice.below(10)) {
+        let piece = match (script.form, self.entropy.below(10)) {
             (Form::Command, _) => return script.progress(),
             (Form::Service, 0..=3) => return script.heartbeat(),
             (Form::Service, 4) => return script.ready(),
             (Form::Service, 5) => Piece::datagram("RELOADING=1", Deed::Reloading),
             (Form::Service, 6) => Piece::datagram("STOPPING=1", Deed::Stopping),
             (Form::Service, 7) => {
-                let period = self.dice.below(5) * self.tempo.unit;
+                let period = self.entropy.below(5) * self.tempo.unit;
                 Piece::datagram(&format!("WATCHDOG_USEC={}", period / 1000), Deed::Watchdog(period))
             }
             (Form::Service, 8) => Piece::datagram("WATCHDOG=trigger", Deed::Trigger),
@@ -182,7 +187,7 @@ impl Author<'_, '_> {
 
     fn flood(&mut self, script: Script) -> Script {
         static LARGE: [u8; 40_000] = [0; 40_000];
-        let (piece, times) = match (script.form, self.dice.below(6)) {
+        let (piece, times) = match (script.form, self.entropy.below(6)) {
             (Form::Service, 0) => (Piece::datagram("WATCHDOG=1", Deed::Heartbeat), 100),
             (Form::Worker | Form::Socket, 0) => (Piece::frame(&Frame::Ping(1), Deed::Noise), 500),
             (Form::Worker | Form::Socket, 1) => {
@@ -197,15 +202,15 @@ impl Author<'_, '_> {
     }
 
     fn fault(&mut self, script: Script) -> Script {
-        let choice = self.dice.below(if script.form.has_channel() { 14 } else { 3 });
+        let choice = self.entropy.below(if script.form.has_channel() { 14 } else { 3 });
         let say = |script: Script, fault, piece| script.then(Act::Note(fault)).say(piece);
-        let split = |dice: &mut Dice<'_>, rest_after| Act::Split {
+        let split = |entropy: &mut Entropy<'_>, rest_after| Act::Split {
             frame: Piece::frame(&Frame::Progress("half".into()), Deed::Progress),
-            first: dice.between(1, 10) as usize,
+            first: entropy.between(1, 10) as usize,
             rest_after,
         };
         match choice {
-            0 => script.then(Act::Stop(self.tempo.span(self.dice))),
+            0 => script.then(Act::Stop(self.tempo.span(self.entropy))),
             1 => self.flood(script),
             2 => script.then(Act::CloseOutput),
             3 | 4 => script.answer_pings(self.span()),
@@ -214,10 +219,10 @@ impl Author<'_, '_> {
             7 => script.then(Act::Answer(Answers::Deaf)),
             8 => say(script, Fault::UnknownKind, Piece::forged(3, 999, b"new", Deed::Noise)),
             9 | 10 => {
-                let delay = self.tempo.span(self.dice);
-                script.then(Act::Note(Fault::TrickledFrame)).then(split(self.dice, Some(delay)))
+                let delay = self.tempo.span(self.entropy);
+                script.then(Act::Note(Fault::TrickledFrame)).then(split(self.entropy, Some(delay)))
             }
-            11 => script.then(Act::Note(Fault::TruncatedFrame)).then(split(self.dice, None)),
+            11 => script.then(Act::Note(Fault::TruncatedFrame)).then(split(self.entropy, None)),
             12 => say(
                 script,
                 Fault::OversizedFrame,
@@ -225,14 +230,14 @@ impl Author<'_, '_> {
             ),
             // A pong whose number never ends, or a note that is not text.
             _ => {
-                let (kind, body) = self.dice.pick(&[(4, [0xff, 0xff]), (6, [1, 0xff])]);
+                let (kind, body) = self.entropy.pick(&[(4, [0xff, 0xff]), (6, [1, 0xff])]);
                 say(script, Fault::Garbage, Piece::forged(2, kind, &body, Deed::Breach))
             }
         }
     }
 
     fn descendant(&mut self, mut script: Script, generations: u32) -> Script {
-        script = match self.dice.below(12) {
+        script = match self.entropy.below(12) {
             0..=3 => script,
             4 | 5 => script.then(Act::DieOfDump),
             6 | 7 => script.on_terminate(|handler| handler.sleep(self.span()).exit(0)),
@@ -240,8 +245,8 @@ impl Author<'_, '_> {
             10 => script.unkillable(),
             _ => script.then(Act::ChangeUser),
         };
-        for _ in 0..self.dice.below(4) {
-            script = match self.dice.below(7) {
+        for _ in 0..self.entropy.below(4) {
+            script = match self.entropy.below(7) {
                 0 => script.sleep(self.span()),
                 1 | 2 => script.compute(self.span()),
                 3 => script.output(10),
@@ -249,9 +254,9 @@ impl Author<'_, '_> {
                 5 if generations > 0 => {
                     script.fork(|child| self.descendant(child, generations - 1))
                 }
-                _ => script.then(Act::Stop(self.tempo.span(self.dice))),
+                _ => script.then(Act::Stop(self.tempo.span(self.entropy))),
             };
         }
-        if self.dice.percent(50) { script.exit(0) } else { script }
+        if self.entropy.percent(50) { script.exit(0) } else { script }
     }
 }

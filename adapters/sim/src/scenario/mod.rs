@@ -1,4 +1,4 @@
-//! Whole scenarios: drawn from dice, and then played in a [`World`].
+//! Whole scenarios: drawn from a seed, and then played in a [`World`].
 //!
 //! A scenario has a faulty phase, a healed one, and a last drain by which everything must end.
 
@@ -10,10 +10,10 @@ use std::fmt;
 
 use unwedge_core::Limit;
 
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 use crate::fault::Fault;
 use crate::history::Request;
-use crate::machine::{System, Weather};
+use crate::machine::{FaultRates, System};
 use crate::script::act::Act;
 use crate::span::{MILLISECOND, SECOND, duration};
 use crate::{Consumer, Peer, Policy, Script, World};
@@ -27,7 +27,7 @@ const HEALED: u64 = 12;
 pub(crate) struct Scenario {
     pub variation: Variation,
     system: System,
-    weather: Weather,
+    fault_rates: FaultRates,
     unit: u64,
     /// In the order in which they are added.
     cast: Vec<Part>,
@@ -76,81 +76,89 @@ const CHUNKS: [usize; 5] = [usize::MAX, usize::MAX, 1, 5, 4096];
 const EPOCHS: [u64; 4] = [0, 1_000_003, (1 << 42) - 7, u64::MAX - 1_000_000 * SECOND];
 
 impl Scenario {
-    pub fn draw(dice: &mut Dice<'_>) -> Self {
-        let unit = dice.pick(&[1000, 4, 40, 200, 200, 2000]) * MILLISECOND;
-        let stormy = dice.percent(65);
+    pub fn draw(entropy: &mut Entropy<'_>) -> Self {
+        let unit = entropy.pick(&[1000, 4, 40, 200, 200, 2000]) * MILLISECOND;
+        let stormy = entropy.percent(65);
         let mut scenario = Self {
             variation: Variation::None,
-            system: draw_system(dice),
-            weather: if stormy { draw_weather(dice, unit) } else { Weather::default() },
+            system: draw_system(entropy),
+            fault_rates: if stormy { draw_weather(entropy, unit) } else { FaultRates::default() },
             unit,
             cast: Vec::new(),
             plot: Vec::new(),
-            last_drain: dice.below(5) * unit,
+            last_drain: entropy.below(5) * unit,
         };
         let mut added = 0;
-        for peer in 0..dice.pick(&[1, 1, 2, 2, 3]) {
-            let form = cast::form(dice);
-            let (policy, extreme) = policy::draw(dice, unit);
+        for peer in 0..entropy.pick(&[1, 1, 2, 2, 3]) {
+            let form = cast::form(entropy);
+            let (policy, extreme) = policy::draw(entropy, unit);
             let tempo = Tempo::new(unit, &policy, form);
-            let script = cast::script(dice, form, &tempo, &policy);
+            let script = cast::script(entropy, form, &tempo, &policy);
             let floods = script.acts.iter().any(|act| matches!(act, Act::Say(_, 2..)));
             scenario.cast.push(Part { script, policy, extreme });
             scenario.plot.push((added, Move::Add(peer)));
-            if floods && dice.percent(60) {
-                let consumers = [Consumer::Stalled, Consumer::Slow(duration(tempo.short(dice)))];
-                scenario.plot.push((added, Move::Consume(peer, dice.pick(&consumers))));
+            if floods && entropy.percent(60) {
+                let consumers = [Consumer::Stalled, Consumer::Slow(duration(tempo.short(entropy)))];
+                scenario.plot.push((added, Move::Consume(peer, entropy.pick(&consumers))));
             }
-            scenario.draw_requests(dice, peer, added, &tempo);
+            scenario.draw_requests(entropy, peer, added, &tempo);
             if stormy {
-                scenario.draw_absences(dice, added, &tempo);
+                scenario.draw_absences(entropy, added, &tempo);
             }
-            added += dice.below(4) * unit;
+            added += entropy.below(4) * unit;
         }
-        let end = added + dice.below(12) * unit;
-        let ending = dice.maybe(12, |dice| match dice.below(3) {
+        let end = added + entropy.below(12) * unit;
+        let ending = entropy.maybe(12, |entropy| match entropy.below(3) {
             0 => Move::DropLoop,
-            _ => Move::Drain(dice.below(9) * unit / 2),
+            _ => Move::Drain(entropy.below(9) * unit / 2),
         });
         scenario.plot.extend(ending.map(|ending| (end, ending)));
         scenario.plot.sort_by_key(|(time, _)| *time);
         if !stormy && !matches!(ending, Some(Move::DropLoop)) {
-            scenario.variation = scenario.draw_variation(dice);
+            scenario.variation = scenario.draw_variation(entropy);
         }
         scenario
     }
 
-    fn draw_requests(&mut self, dice: &mut Dice<'_>, peer: usize, mut time: u64, tempo: &Tempo) {
-        for _ in 0..dice.pick(&[0, 0, 1, 1, 2, 3, 5]) {
+    fn draw_requests(
+        &mut self,
+        entropy: &mut Entropy<'_>,
+        peer: usize,
+        mut time: u64,
+        tempo: &Tempo,
+    ) {
+        for _ in 0..entropy.pick(&[0, 0, 1, 1, 2, 3, 5]) {
             let consume = |consumer| Move::Consume(peer, consumer);
             let request = |request| Move::Request(peer, request);
-            let next = match dice.below(16) {
+            let next = match entropy.below(16) {
                 0 | 1 => request(Request::Assign),
                 2 | 3 => request(Request::Stop),
-                4 => request(dice.pick(&[Request::Kill, Request::Release, Request::Release])),
+                4 => request(entropy.pick(&[Request::Kill, Request::Release, Request::Release])),
                 5..=7 => request(Request::Pause),
                 8 => request(Request::Resume),
-                9 => Move::Send(peer, dice.pick(&[1, 3, 40])),
-                10 | 11 => consume(Consumer::Slow(duration(tempo.span(dice).max(self.unit / 4)))),
+                9 => Move::Send(peer, entropy.pick(&[1, 3, 40])),
+                10 | 11 => {
+                    consume(Consumer::Slow(duration(tempo.span(entropy).max(self.unit / 4))))
+                }
                 12 | 13 => consume(Consumer::Stalled),
-                _ => consume(dice.pick(&[Consumer::Prompt, Consumer::OutcomeOnly])),
+                _ => consume(entropy.pick(&[Consumer::Prompt, Consumer::OutcomeOnly])),
             };
-            time += if dice.percent(70) { tempo.span(dice) } else { 0 };
+            time += if entropy.percent(70) { tempo.span(entropy) } else { 0 };
             self.plot.push((time, next));
-            if matches!(next, Move::Request(_, Request::Pause)) && dice.percent(70) {
-                self.plot.push((time + tempo.span(dice), request(Request::Resume)));
+            if matches!(next, Move::Request(_, Request::Pause)) && entropy.percent(70) {
+                self.plot.push((time + tempo.span(entropy), request(Request::Resume)));
             }
         }
     }
 
-    fn draw_absences(&mut self, dice: &mut Dice<'_>, mut time: u64, tempo: &Tempo) {
-        for _ in 0..dice.below(4) {
-            time += tempo.span(dice);
-            let span = tempo.span(dice) * dice.pick(&[1, 1, 3]);
-            let absence = match dice.below(7) {
+    fn draw_absences(&mut self, entropy: &mut Entropy<'_>, mut time: u64, tempo: &Tempo) {
+        for _ in 0..entropy.below(4) {
+            time += tempo.span(entropy);
+            let span = tempo.span(entropy) * entropy.pick(&[1, 1, 3]);
+            let absence = match entropy.below(7) {
                 0 | 1 => Move::Stall(span),
                 2 | 3 => Move::Suspend(span),
-                4 | 5 => Move::Freeze(dice.below(64), dice.pick(&[span, span, 1])),
+                4 | 5 => Move::Freeze(entropy.below(64), entropy.pick(&[span, span, 1])),
                 _ => Move::StepBack(span),
             };
             self.plot.push((time, absence));
@@ -159,10 +167,10 @@ impl Scenario {
 
     /// How an absence is reckoned depends on when the loop last woke, and so on the other peers and
     /// the epoch. That is why only scenarios with no absences are varied.
-    fn draw_variation(&self, dice: &mut Dice<'_>) -> Variation {
+    fn draw_variation(&self, entropy: &mut Entropy<'_>) -> Variation {
         // A consumer that takes one event at a time is slower when reads are smaller.
         let prompt = !self.plot.iter().any(|(_, it)| matches!(it, Move::Consume(..)));
-        match dice.below(3) {
+        match entropy.below(3) {
             0 if self.cast.len() > 1 => Variation::Alone,
             0 | 1 if prompt => Variation::Chunk(if self.system.chunk == 1 { 7 } else { 1 }),
             _ => Variation::Epoch(self.system.epoch ^ 0x1234_5678_9abc),
@@ -181,7 +189,7 @@ impl Scenario {
     }
 
     pub fn stage(&self) -> World {
-        World::on(self.system, self.weather, Policy::default())
+        World::on(self.system, self.fault_rates, Policy::default())
     }
 
     pub fn play(&self) -> World {
@@ -206,9 +214,15 @@ impl Scenario {
         world.drain(duration(self.last_drain));
         world.drop_supervisor();
 
-        let kill_wait = world.machine().sites.iter().map(|site| site.limit(Limit::KillWait)).max();
+        let kill_wait = world
+            .machine()
+            .peer_states
+            .iter()
+            .map(|peer_state| peer_state.limit(Limit::KillWait))
+            .max();
         // The last absence, or the clock's last step back, may not be over yet.
-        let spent = self.plot.iter().map(|(_, it)| it.absence()).sum::<u64>() + self.weather.late.1;
+        let spent =
+            self.plot.iter().map(|(_, it)| it.absence()).sum::<u64>() + self.fault_rates.late.1;
         world.run_for(duration(spent + self.last_drain + kill_wait.unwrap_or(0) + SECOND));
     }
 
@@ -255,7 +269,7 @@ impl Move {
 
 fn heal(world: &mut World) {
     let mut machine = world.machine();
-    (machine.weather, machine.trap) = (Weather::default(), None);
+    (machine.fault_rates, machine.trap) = (FaultRates::default(), None);
     drop(machine);
     for peer in (0..world.callers.len()).map(Peer) {
         world.resume(peer);
@@ -263,36 +277,43 @@ fn heal(world: &mut World) {
     }
 }
 
-fn draw_system(dice: &mut Dice<'_>) -> System {
+fn draw_system(entropy: &mut Entropy<'_>) -> System {
     use System as S;
-    let system = dice.pick(&[S::LINUX, S::LINUX, S::LINUX_5, S::LINUX_5, S::LINUX_4, S::POSIX]);
+    let system = entropy.pick(&[S::LINUX, S::LINUX, S::LINUX_5, S::LINUX_5, S::LINUX_4, S::POSIX]);
     System {
-        epoch: dice.pick(&EPOCHS),
-        chunk: dice.pick(&CHUNKS),
+        epoch: entropy.pick(&EPOCHS),
+        chunk: entropy.pick(&CHUNKS),
         // Where a group is signalled by its bare id, only our own zombie makes that safe.
-        steals_statuses: system.pins_groups && dice.percent(10),
+        steals_statuses: system.pins_groups && entropy.percent(10),
         ..system
     }
 }
 
-fn draw_weather(dice: &mut Dice<'_>, unit: u64) -> Weather {
-    let lag = |dice: &mut Dice<'_>, chance| {
-        dice.maybe(chance, |dice| dice.pick(&[MILLISECOND, unit / 8, unit, 3 * unit])).unwrap_or(0)
+fn draw_weather(entropy: &mut Entropy<'_>, unit: u64) -> FaultRates {
+    let lag = |entropy: &mut Entropy<'_>, chance| {
+        entropy
+            .maybe(chance, |entropy| entropy.pick(&[MILLISECOND, unit / 8, unit, 3 * unit]))
+            .unwrap_or(0)
     };
-    Weather {
-        seed: dice.below(1 << 16),
-        pipe_lag: lag(dice, 30),
-        exit_lag: lag(dice, 25),
-        scan_lag: dice.maybe(20, |dice| dice.pick(&[5, 50, 200]) * MILLISECOND).unwrap_or(0),
-        late: (dice.pick(&[0, 0, 0, 0, 3, 30, 100]), dice.pick(&[unit / 50, unit / 2, 4 * unit])),
-        spurious: dice.pick(&[0, 0, 0, 5, 25]),
-        failing: dice.pick(&[0, 0, 0, 0, 0, 3, 30]),
+    FaultRates {
+        seed: entropy.below(1 << 16),
+        pipe_lag: lag(entropy, 30),
+        exit_lag: lag(entropy, 25),
+        scan_lag: entropy
+            .maybe(20, |entropy| entropy.pick(&[5, 50, 200]) * MILLISECOND)
+            .unwrap_or(0),
+        late: (
+            entropy.pick(&[0, 0, 0, 0, 3, 30, 100]),
+            entropy.pick(&[unit / 50, unit / 2, 4 * unit]),
+        ),
+        spurious: entropy.pick(&[0, 0, 0, 5, 25]),
+        failing: entropy.pick(&[0, 0, 0, 0, 0, 3, 30]),
     }
 }
 
 impl fmt::Display for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:?}\n{:?}\nvariation: {:?}", self.system, self.weather, self.variation)?;
+        writeln!(f, "{:?}\n{:?}\nvariation: {:?}", self.system, self.fault_rates, self.variation)?;
         for (peer, Part { script, policy, .. }) in self.cast.iter().enumerate() {
             writeln!(f, "peer {peer}: {:?}, {:?}", script.form, script.setup)?;
             writeln!(f, "    {:?}", policy.to_builder())?;

@@ -2,7 +2,7 @@
 
 use unwedge_core::{Limit, Policy};
 
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 use crate::script::Form;
 use crate::span::{MILLISECOND, nanos};
 
@@ -22,22 +22,22 @@ impl Tempo {
         Self { unit, limits: limits.chain([unit]).collect() }
     }
 
-    pub fn span(&self, dice: &mut Dice<'_>) -> u64 {
-        match dice.below(5) {
-            0 | 1 => self.short(dice),
-            2 => dice.below(33) * self.unit / 4,
+    pub fn span(&self, entropy: &mut Entropy<'_>) -> u64 {
+        match entropy.below(5) {
+            0 | 1 => self.short(entropy),
+            2 => entropy.below(33) * self.unit / 4,
             _ => {
-                let limit = dice.pick(&self.limits);
+                let limit = entropy.pick(&self.limits);
                 let near = [limit, limit.saturating_sub(1), limit / 8 * 7, limit + 1];
                 // Inside the confirmation of a last look, and at its end.
                 let just_late = [limit + 5 * MILLISECOND, limit + 10 * MILLISECOND];
-                if dice.percent(25) { dice.pick(&just_late) } else { dice.pick(&near) }
+                if entropy.percent(25) { entropy.pick(&just_late) } else { entropy.pick(&near) }
             }
         }
     }
 
     /// A span that is within most limits, and never zero.
-    pub fn short(&self, dice: &mut Dice<'_>) -> u64 {
-        dice.between(2, 8) * self.unit / 8
+    pub fn short(&self, entropy: &mut Entropy<'_>) -> u64 {
+        entropy.between(2, 8) * self.unit / 8
     }
 }

@@ -88,7 +88,7 @@ impl Caller {
         }
         let mut machine = host.lock();
         if matches!(request, Request::Pause | Request::Resume) {
-            machine.sites[self.peer].paused = request == Request::Pause;
+            machine.peer_states[self.peer].paused = request == Request::Pause;
         }
         machine.record(self.peer, Fact::Request(request));
     }
@@ -123,7 +123,9 @@ impl Caller {
     }
 
     pub(super) fn measure(&mut self) {
-        self.most_buffered = self.most_buffered.max(self.handle.as_ref().map_or(0, Peer::buffered));
+        self.most_buffered = self
+            .most_buffered
+            .max(self.handle.as_ref().map_or(0, unwedge_driver::internal::buffered));
     }
 
     /// Takes what it wants at the real time `now`, and says whether that was anything.

@@ -1,10 +1,10 @@
 //! A supervisor, its caller and its peers, on a simulated machine.
 
 mod caller;
-pub(crate) mod encore;
 mod flag;
 #[cfg(test)]
 mod health;
+pub(crate) mod rerun;
 mod runtime;
 
 use std::fmt::{self, Write};
@@ -16,7 +16,7 @@ use unwedge_driver::{Builder, Command, Error, Output, Signal, Stdin};
 use crate::checks::{self, Violation};
 use crate::fault::Fault;
 use crate::history::{Fact, Request};
-use crate::machine::{Host, Machine, Site, System, Weather};
+use crate::machine::{FaultRates, Host, Machine, PeerState, System};
 use crate::script::Form;
 use crate::span::{duration, nanos};
 use crate::{Health, Outcome, Policy, Script, Step};
@@ -34,8 +34,8 @@ pub struct World {
     host: Host,
     runtime: Runtime,
     pub(crate) callers: Vec<Caller>,
-    /// The worst weather that there has been.
-    pub(crate) weather: Weather,
+    /// The highest rates of faults that there have been.
+    pub(crate) fault_rates: FaultRates,
 }
 
 /// Names one peer of a [`World`].
@@ -46,17 +46,17 @@ pub struct Peer(pub(crate) usize);
 impl World {
     /// A world whose peers are held to `policy`.
     pub fn with(policy: Policy) -> Self {
-        Self::on(System::LINUX, Weather::default(), policy)
+        Self::on(System::LINUX, FaultRates::default(), policy)
     }
 
-    pub(crate) fn on(system: System, weather: Weather, policy: Policy) -> Self {
-        let host = Host::new(Machine::new(system, weather));
+    pub(crate) fn on(system: System, fault_rates: FaultRates, policy: Policy) -> Self {
+        let host = Host::new(Machine::new(system, fault_rates));
         Self {
             policy,
             runtime: Runtime::new(&host, Builder::new(())),
             host,
             callers: Vec::new(),
-            weather,
+            fault_rates,
         }
     }
 
@@ -74,7 +74,7 @@ impl World {
     /// After [`drain`](Self::drain).
     pub fn add_with(&mut self, script: Script, policy: Policy) -> Peer {
         let peer = self.callers.len();
-        self.machine().sites.push(Site::new(script.clone(), policy.clone()));
+        self.machine().peer_states.push(PeerState::new(script.clone(), policy.clone()));
         let handle = self.start(peer, &script, &policy).unwrap_or_else(|error| panic!("{error}"));
         self.callers.push(Caller::new(peer, handle));
         Peer(peer)
@@ -98,7 +98,7 @@ impl World {
             .stderr(Output::with_stdout())
             .control(*form == Form::Worker)
             .notify(*form == Form::Service);
-        command.launch_mut().share_group = setup.shares_group;
+        unwedge_driver::internal::launch_mut(&mut command).share_group = setup.shares_group;
         if let Some(dialect) = form.dialect() {
             command = command.dialect(dialect).stderr(Output::inherit());
         }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 use std::task::Context;
 
-use unwedge_driver::os::{Loop, Next};
+use unwedge_driver::internal::{Loop, Next};
 use unwedge_driver::runtime::Task;
 use unwedge_driver::{Builder, Supervisor};
 
 use super::Caller;
-use super::encore::Encore;
 use super::flag::Flag;
+use super::rerun::Rerun;
 use crate::fault::Fault;
 use crate::history::Fact;
 use crate::machine::{Host, Machine};
@@ -24,7 +24,7 @@ const SPIN: usize = 64;
 
 pub(super) struct Runtime {
     pub supervisor: Option<Supervisor<()>>,
-    pub encore: Option<Encore>,
+    pub rerun: Option<Rerun>,
     engine: Option<Loop>,
     woken: Flag,
     /// The real time at which the loop's timer fires.
@@ -42,12 +42,15 @@ pub(super) struct Runtime {
 impl Runtime {
     pub fn new(host: &Host, builder: Builder<()>) -> Self {
         let (spawner, spawned) = channel();
-        let (supervisor, engine) = (builder.max_frame(MAX_FRAME))
-            .simulate(Arc::new(host.clone()), move |task| drop(spawner.send(task)))
-            .expect("a simulated supervisor needs no descriptors");
+        let (supervisor, engine) = unwedge_driver::internal::simulate(
+            builder.max_frame(MAX_FRAME),
+            Arc::new(host.clone()),
+            move |task| drop(spawner.send(task)),
+        )
+        .expect("a simulated supervisor needs no descriptors");
         Self {
             supervisor: Some(supervisor),
-            encore: None,
+            rerun: None,
             engine: Some(engine),
             woken: Flag::new(),
             timer: NEVER,
@@ -125,11 +128,11 @@ impl Runtime {
 
     fn is_late(&mut self, host: &Host) -> bool {
         let mut machine = host.lock();
-        let (chance, most) = machine.weather.late;
-        if std::mem::take(&mut self.delayed) || !machine.dice.percent(chance) {
+        let (chance, most) = machine.fault_rates.late;
+        if std::mem::take(&mut self.delayed) || !machine.entropy.percent(chance) {
             return false;
         }
-        let span = machine.dice.between(1, most);
+        let span = machine.entropy.between(1, most);
         machine.fault(None, Fault::LateWake);
         self.leave(&mut machine, span);
         self.delayed = true;
@@ -141,9 +144,9 @@ impl Runtime {
         let traffic = host.lock().traffic;
         host.lock().clock.begin_turn();
         self.woken.take();
-        let next = match &mut self.encore {
+        let next = match &mut self.rerun {
             None => engine.turn(&self.woken.waker),
-            Some(encore) => encore.turn(engine, &self.woken.waker),
+            Some(rerun) => rerun.turn(engine, &self.woken.waker),
         };
         let mut machine = host.lock();
         machine.clock.end_turn();
@@ -153,10 +156,10 @@ impl Runtime {
             Next::Sleep(Some(time)) => now.saturating_add(nanos(time.since(machine.clock.read()))),
             Next::Sleep(None) | Next::Done => NEVER,
         };
-        let (moved, spurious) = (machine.traffic != traffic, machine.weather.spurious);
-        if machine.dice.percent(spurious) {
+        let (moved, spurious) = (machine.traffic != traffic, machine.fault_rates.spurious);
+        if machine.entropy.percent(spurious) {
             machine.fault(None, Fault::SpuriousWake);
-            machine.ring_all();
+            machine.wake_all();
             self.woken.waker.wake_by_ref();
         }
         if moved || now - self.fruitless.0 >= MILLISECOND {

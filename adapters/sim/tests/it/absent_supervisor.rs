@@ -5,7 +5,7 @@ use unwedge_sim::{Cause, Policy, Script, World};
 use crate::{ended, minutes, seconds};
 
 #[test]
-fn k6_a_peer_that_was_stopped_with_its_supervisor_is_not_stuck() {
+fn a_peer_that_was_stopped_with_its_supervisor_is_not_stuck() {
     let mut world = World::default();
     let scripts = [Script::command(), Script::worker().ready(), Script::socket().ready()];
     let peers = scripts.map(|script| world.add(script.sleep(seconds(100)).finish().exit(0)));
@@ -20,7 +20,7 @@ fn k6_a_peer_that_was_stopped_with_its_supervisor_is_not_stuck() {
 }
 
 #[test]
-fn k7_a_reply_that_waits_while_the_executor_is_blocked_counts() {
+fn a_reply_that_waits_while_the_executor_is_blocked_counts() {
     let mut world = World::default();
     let late = Script::socket().ready().answer_pings(seconds(9));
     let peer = world.add(late.sleep(minutes(7)).finish().exit(0));

@@ -18,13 +18,13 @@ fn is_stuck_at_the_busy_limit(script: Script) -> Vec<unwedge_sim::Health> {
 }
 
 #[test]
-fn k4_a_worker_that_pongs_while_its_work_is_deadlocked_is_stuck_at_the_busy_limit() {
+fn a_worker_that_pongs_while_its_work_is_deadlocked_is_stuck_at_the_busy_limit() {
     let verdicts = is_stuck_at_the_busy_limit(Script::worker().progress());
     assert_eq!(verdicts, [Starting, Healthy, Busy, Stuck]);
 }
 
 #[test]
-fn k4_a_command_that_spins_is_stuck_at_the_busy_limit() {
+fn a_command_that_spins_is_stuck_at_the_busy_limit() {
     let verdicts = is_stuck_at_the_busy_limit(Script::command().compute(minutes(600)));
     assert_eq!(verdicts, [Healthy, Busy, Stuck]);
 }

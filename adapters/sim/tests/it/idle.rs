@@ -6,7 +6,7 @@ use unwedge_sim::{Limit, Script, World};
 use crate::{ended, minutes, seconds};
 
 #[test]
-fn k5_a_worker_with_no_work_that_pongs_is_idle_for_ever() {
+fn a_worker_with_no_work_that_pongs_is_idle_for_ever() {
     let mut world = World::default();
     let peer = world.add(Script::worker().idle());
     world.run_for(minutes(4 * 60));

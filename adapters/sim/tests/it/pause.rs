@@ -5,7 +5,7 @@ use unwedge_sim::{Limit, Policy, Script, World};
 use crate::{ended, minutes, seconds};
 
 #[test]
-fn k9_a_late_heartbeat_does_not_end_a_pause() {
+fn a_late_heartbeat_does_not_end_a_pause() {
     let mut world = World::with(Policy::builder().watchdog(seconds(10)).build().unwrap());
     let peer = world.add(Script::notifying_command().ready().sleep(seconds(6)).heartbeat());
     world.run_for(seconds(5));

@@ -22,7 +22,7 @@ use crate::seconds;
 const TICK: Duration = seconds(30);
 
 #[test]
-fn s1_to_s9_each_end_on_time_and_the_probe_delays_nothing() {
+fn each_end_on_time_and_the_probe_delays_nothing() {
     for scene in scenes().into_iter().chain(dialect_scenes()) {
         let clock = Clock::default();
         let mut error = clock.run(read(&clock, &scene)).err();

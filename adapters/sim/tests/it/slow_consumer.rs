@@ -9,7 +9,7 @@ fn writer() -> Script {
 }
 
 #[test]
-fn k8_a_child_that_blocks_on_a_slow_reader_is_not_stuck() {
+fn a_child_that_blocks_on_a_slow_reader_is_not_stuck() {
     let mut world = World::default();
     let peer = world.add(writer());
     world.set_consumer(peer, Consumer::Slow(minutes(5)));
@@ -22,7 +22,7 @@ fn k8_a_child_that_blocks_on_a_slow_reader_is_not_stuck() {
 }
 
 #[test]
-fn k8_a_stalled_reader_is_waited_for_unless_there_is_a_consumer_timeout() {
+fn a_stalled_reader_is_waited_for_unless_there_is_a_consumer_timeout() {
     let mut world = World::default();
     let timed = Policy::builder().consumer_timeout(seconds(30)).build().unwrap();
     let (patient, impatient) = (world.add(writer()), world.add_with(writer(), timed));

@@ -20,7 +20,7 @@ fn curl(scene: &Scene) -> Script {
 }
 
 #[test]
-fn s1_to_s9_each_end_on_time_under_one_policy() {
+fn each_end_on_time_under_one_policy() {
     for scene in scenes().into_iter().chain(dialect_scenes()) {
         let deadline = scene.deadline.map(|ticks| TICK * ticks);
         let mut world = World::with(Policy::builder().deadline(deadline).build().unwrap());
@@ -43,8 +43,8 @@ fn s1_to_s9_each_end_on_time_under_one_policy() {
 #[test]
 fn keep_alives_make_a_stream_busy_whether_or_not_it_ever_answers() {
     let mut world = World::default();
-    let dead = world.add(curl(&scene("s1_keep_alives")));
-    let thinking = world.add(curl(&scene("s2_thinks_and_then_answers")));
+    let dead = world.add(curl(&scene("keep_alives")));
+    let thinking = world.add(curl(&scene("thinks_and_then_answers")));
     world.run_for(minutes(31));
     assert_eq!(world.verdicts(dead), [Starting, Healthy, Busy, Stuck]);
     assert_eq!(world.verdicts(thinking), [Starting, Healthy, Busy, Healthy]);

@@ -6,7 +6,7 @@ use unwedge_sim::{Cause, Exit, Script, World};
 use crate::{ended, seconds};
 
 #[test]
-fn t11_a_child_that_cannot_be_killed_is_named() {
+fn a_child_that_cannot_be_killed_is_named() {
     let mut world = World::default();
     let peer = world.add(Script::command().unkillable());
     world.run_for(seconds(129));
@@ -18,7 +18,7 @@ fn t11_a_child_that_cannot_be_killed_is_named() {
 }
 
 #[test]
-fn t11_a_leftover_that_cannot_be_killed_is_named_and_the_status_is_kept() {
+fn a_leftover_that_cannot_be_killed_is_named_and_the_status_is_kept() {
     let mut world = World::default();
     let script = Script::command().fork(Script::unkillable).fork(|child| child);
     let peer = world.add(script.sleep(seconds(1)).exit(3));

@@ -13,8 +13,8 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
+use super::coalesced::{CoalescedCalls, repeats};
 use super::entry::Timeline;
-use super::lull::{Lull, repeats};
 use super::record::{Body, Call, Join, Request, Snapshot};
 use super::{Entry, Fact, Record};
 use crate::clock::Now;
@@ -24,7 +24,7 @@ use crate::time::nanos;
 use crate::{Command, Input, Limit, PeerId, Policy, PolicyBuilder, PolicyError, Step, Time};
 use subject::Subject;
 
-/// The most inputs that stand in for one peer's repeats in a lull, which lasts at most a second.
+/// The most inputs that stand in for one peer's repeats in a quiet spell, which lasts at most a second.
 const MAX_STAND_INS: u64 = 32;
 
 /// Tells what would have happened under other limits, as far as a delta journal can say.
@@ -86,7 +86,7 @@ impl WhatIf {
                 (self.start, self.in_step) = (Some(snapshot.clone()), false);
             }
             Body::Call(call) => self.adopt().and_then(|()| self.call(call))?,
-            Body::Lull(lull) => self.adopt().map(|()| self.lull(lull))?,
+            Body::CoalescedCalls(coalesced) => self.adopt().map(|()| self.coalesced(coalesced))?,
             Body::Closed => self.timeline.tell(self.now.real, None, Fact::Closed),
         }
         Ok(core::mem::take(&mut self.timeline.entries).into_iter())
@@ -144,9 +144,9 @@ impl WhatIf {
         Ok(())
     }
 
-    fn lull(&mut self, lull: &Lull) {
+    fn coalesced(&mut self, coalesced: &CoalescedCalls) {
         let mut inputs = Vec::new();
-        for repeat in &lull.repeats {
+        for repeat in &coalesced.repeats {
             let gap = repeat.longest_gap.max(repeat.span / MAX_STAND_INS + 1);
             let times = core::iter::successors(Some(repeat.first), |time| time.checked_add(gap));
             let times = times.take_while(|time| *time < repeat.last()).chain([repeat.last()]);
@@ -157,7 +157,7 @@ impl WhatIf {
             self.run_until(time);
             self.input(repeat.peer, repeat.input);
         }
-        self.run_until(lull.until);
+        self.run_until(coalesced.until);
     }
 
     fn input(&mut self, id: PeerId, recorded: Input) {

@@ -52,7 +52,7 @@ impl Subject {
             as_recorded: false,
             reviews: (0, 0),
             lenient: peer.policy.life_window(peer.kind) > recorded.life_window(peer.kind),
-            recorded_step: peer.rare().departure.ladder.map(|ladder| ladder.step),
+            recorded_step: peer.cold().departure.ladder.map(|ladder| ladder.step),
             recorded_ping: peer.watch.ping_outstanding.then_some(peer.watch.ping),
             asking_since: None,
             sampled_at: None,
@@ -75,7 +75,7 @@ impl Subject {
                     Input::Life
                 });
             }
-            Input::Sample(_) if self.peer.rare().excuses.baseline.is_some() => {
+            Input::Sample(_) if self.peer.cold().extensions.baseline.is_some() => {
                 self.sampled_at = Some(now);
             }
             _ => {}
@@ -147,10 +147,10 @@ impl Subject {
 
     /// The real time at which a peer that may be stuck certainly is: no life excuses its busy limit.
     pub fn doubt_ends(&self, now: Now) -> u64 {
-        let (peer, rare) = (&self.peer, self.peer.rare());
+        let (peer, cold) = (&self.peer, self.peer.cold());
         let in_doubt = peer.health == Health::Stuck && self.told != Health::Stuck;
-        let owing = !peer.watch.idle && rare.hold.frozen_at.is_none();
-        if !(in_doubt && owing && rare.departure == Departure::NONE) {
+        let owing = !peer.watch.idle && cold.hold.frozen_at.is_none();
+        if !(in_doubt && owing && cold.departure == Departure::NONE) {
             return NEVER;
         }
         let quiet = nanos(peer.verdict(None, now).evidence.since_progress);
@@ -173,7 +173,7 @@ impl Subject {
     /// Holds the ladder at a step that the recorded run has yet to take. Until then the record
     /// cannot show that the peer would have outlasted it.
     pub fn await_recorded_step(&mut self) {
-        let ladder = self.peer.rare.as_mut().and_then(|rare| rare.departure.ladder.as_mut());
+        let ladder = self.peer.cold.as_mut().and_then(|cold| cold.departure.ladder.as_mut());
         if let Some(ladder) = ladder.filter(|ladder| Some(ladder.step) > self.recorded_step) {
             ladder.until = NEVER;
         }
@@ -182,7 +182,7 @@ impl Subject {
     fn witness_step(&mut self, step: Step, now: Now) -> Option<Fact> {
         self.recorded_step = Some(step);
         let wait = wait_after(step, &self.peer.policy.0);
-        match self.peer.rare.as_mut().map(|rare| &mut rare.departure) {
+        match self.peer.cold.as_mut().map(|cold| &mut cold.departure) {
             Some(Departure { ladder: Some(ladder), .. }) if ladder.step >= step => {
                 if ladder.step == step {
                     ladder.taken_at = now.observed();
@@ -215,7 +215,7 @@ impl Subject {
 /// Lifts a conviction that was only observed, so that the other limits can judge for themselves.
 pub(super) fn acquit(peer: &mut Peer) {
     let convicted = matches!(peer.health, Health::Stuck | Health::DeadlineExceeded);
-    if convicted && peer.rare().departure == Departure::NONE {
+    if convicted && peer.cold().departure == Departure::NONE {
         peer.health = Health::Healthy;
     }
 }

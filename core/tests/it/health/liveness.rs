@@ -5,7 +5,7 @@ use unwedge_core::health::{Liveness, Phase, SettingError};
 use super::{at, ms};
 
 #[test]
-fn h2_one_wedged_loop_among_turning_ones_is_not_alive() {
+fn one_wedged_loop_among_turning_ones_is_not_alive() {
     let judge = |now| Liveness::default().judge(at(now), [at(now), at(1000)], Phase::Serving);
     assert!(judge(5999).is_ready());
     assert!(!judge(6000).is_alive());
@@ -13,7 +13,7 @@ fn h2_one_wedged_loop_among_turning_ones_is_not_alive() {
 }
 
 #[test]
-fn h4_draining_and_not_serving_are_alive_but_not_ready() {
+fn draining_and_not_serving_are_alive_but_not_ready() {
     for (phase, reason) in [(Phase::Draining, "draining"), (Phase::NotServing, "not_serving")] {
         let standing = Liveness::default().judge(at(10), [at(9)], phase);
         assert!(standing.is_alive() && !standing.is_ready());

@@ -65,7 +65,7 @@ fn a_probe_that_overruns_fails_alone() {
 }
 
 #[test]
-fn h1_a_report_only_probe_changes_nothing_even_through_the_deadline() {
+fn a_report_only_probe_changes_nothing_even_through_the_deadline() {
     let roles = [Gating, ReportOnly];
     let mut readiness = Readiness::new(named(&roles), Some(ms(3000)), Some(ms(3000))).unwrap();
     for attempt in ask(&mut readiness, 0).started {
@@ -85,7 +85,7 @@ fn h1_a_report_only_probe_changes_nothing_even_through_the_deadline() {
 }
 
 #[test]
-fn h6_concurrent_requests_share_one_attempt() {
+fn concurrent_requests_share_one_attempt() {
     let mut readiness = readiness(&[Gating]);
     let started: Vec<_> = (0..500).flat_map(|n| ask(&mut readiness, n).started).collect();
     assert_eq!(started.len(), 1);

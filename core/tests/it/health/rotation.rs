@@ -29,7 +29,7 @@ fn an_observed_verdict_changes_nothing() {
 }
 
 #[test]
-fn h4_a_stop_is_unready_at_once_and_reaches_the_child_after_the_delay() {
+fn a_stop_is_unready_at_once_and_reaches_the_child_after_the_delay() {
     let mut rotation = Rotation::new(&Policy::default(), ms(3000));
     assert_eq!(rotation.handle_stop(at(1000)), None);
     assert_eq!(after(&mut rotation, Health::Healthy), Draining);

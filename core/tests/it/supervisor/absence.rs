@@ -6,7 +6,7 @@ use super::world::*;
 const COUNTED: f64 = 1.610612736;
 
 #[test]
-fn k6_both_are_stopped_for_longer_than_every_limit() {
+fn both_are_stopped_for_longer_than_every_limit() {
     let mut world = World::with(round());
     let (starting, working) = (world.add(PeerKind::worker()), world.add(PeerKind::command()));
     world.tell_at(10.0, working, Input::Output);
@@ -21,7 +21,7 @@ fn k6_both_are_stopped_for_longer_than_every_limit() {
 }
 
 #[test]
-fn k7_a_reply_that_waited_while_the_executor_was_blocked_is_found() {
+fn a_reply_that_waited_while_the_executor_was_blocked_is_found() {
     let mut world = World::with(round());
     let peer = world.add_ready(PeerKind::socket());
     world.run_until(29.9);

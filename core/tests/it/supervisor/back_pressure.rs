@@ -3,7 +3,7 @@
 use super::world::*;
 
 #[test]
-fn k8_a_slow_reader_does_not_make_the_child_stuck() {
+fn a_slow_reader_does_not_make_the_child_stuck() {
     let mut world = World::with(round());
     let peer = world.add(PeerKind::command());
     world.tell_at(1.0, peer, Input::Blocked);
@@ -14,7 +14,7 @@ fn k8_a_slow_reader_does_not_make_the_child_stuck() {
 }
 
 #[test]
-fn k8_the_consumer_timeout_gives_a_stalled_reader_its_own_cause() {
+fn the_consumer_timeout_gives_a_stalled_reader_its_own_cause() {
     let mut world = World::with(round().consumer_timeout(secs(20.0)));
     let peer = world.add_ready(PeerKind::worker());
     world.repeat(peer, Input::Blocked, 15.0, 60.0);

@@ -13,7 +13,7 @@ fn a_quiet_peer_that_answers_pings_is_left_alone() {
 }
 
 #[test]
-fn k4_pongs_and_spinning_end_at_the_busy_limit() {
+fn pongs_and_spinning_end_at_the_busy_limit() {
     let mut world = World::new();
     let (ponging, spinning) =
         (world.add_responsive(PeerKind::worker()), world.add(PeerKind::command()));

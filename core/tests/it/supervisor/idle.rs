@@ -3,7 +3,7 @@
 use super::world::*;
 
 #[test]
-fn k5_an_idle_peer_that_answers_pings_is_idle_for_ever() {
+fn an_idle_peer_that_answers_pings_is_idle_for_ever() {
     let mut world = World::with(round().busy_limit(secs(60.0)));
     let peer = world.add_responsive(PeerKind::worker());
     world.tell_at(1.0, peer, Input::Idle);

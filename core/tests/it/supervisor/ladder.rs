@@ -12,7 +12,7 @@ fn steps_after_a_stop(policy: PolicyBuilder, kind: PeerKind) -> Vec<(f64, Step)>
 }
 
 #[test]
-fn t11_a_peer_that_cannot_be_killed_is_given_up_on() {
+fn a_peer_that_cannot_be_killed_is_given_up_on() {
     let mut world = World::new();
     let peer = world.add_ready(PeerKind::worker());
     world.tell_at(1.0, peer, Input::Stop);

@@ -3,7 +3,7 @@
 use super::world::*;
 
 #[test]
-fn t3_what_a_clean_exit_leaves_behind_is_removed() {
+fn what_a_clean_exit_leaves_behind_is_removed() {
     let mut world = World::new();
     let peer = world.add(PeerKind::command().cancellable(true));
     world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);
@@ -50,7 +50,7 @@ fn a_stop_request_ends_that_moment_and_no_pause_lengthens_it() {
 }
 
 #[test]
-fn k8_that_moment_stands_still_while_we_hold_the_leftovers_up() {
+fn that_moment_stands_still_while_we_hold_the_leftovers_up() {
     let mut world = World::new();
     let peer = world.add(PeerKind::worker());
     world.tell_at(0.5, peer, RESULT);
@@ -62,7 +62,7 @@ fn k8_that_moment_stands_still_while_we_hold_the_leftovers_up() {
 }
 
 #[test]
-fn t2_a_grandchild_keeps_its_grace_when_the_leader_dies_at_once() {
+fn a_grandchild_keeps_its_grace_when_the_leader_dies_at_once() {
     for policy in [Policy::builder(), Policy::builder().keep_leftovers(true)] {
         let mut world = World::with(policy);
         let peer = world.add(PeerKind::command());
@@ -75,7 +75,7 @@ fn t2_a_grandchild_keeps_its_grace_when_the_leader_dies_at_once() {
 }
 
 #[test]
-fn t10_leftovers_can_be_kept() {
+fn leftovers_can_be_kept() {
     let mut world = World::with(Policy::builder().keep_leftovers(true));
     let peer = world.add(PeerKind::command());
     world.tell_at(1.0, peer, EXIT_WITH_LEFTOVERS);

@@ -14,7 +14,7 @@ fn watched() -> PolicyBuilder {
 }
 
 #[test]
-fn n2_readiness_implies_neither_a_watchdog_nor_progress() {
+fn readiness_implies_neither_a_watchdog_nor_progress() {
     for policy in [Policy::builder(), round()] {
         let (mut world, peer) = notifier(policy);
         world.run_until(1e6);

@@ -20,7 +20,7 @@ fn its_clock_goes_on_from_where_it_stood() {
 }
 
 #[test]
-fn k9_a_late_heartbeat_does_not_end_it() {
+fn a_late_heartbeat_does_not_end_it() {
     for late in [Input::Heartbeat, Input::Progress, Input::Pong(1), Input::Unblocked] {
         let mut world = World::with(round().watchdog(secs(25.0)));
         let kinds = [PeerKind::worker(), PeerKind::notifying_command()];

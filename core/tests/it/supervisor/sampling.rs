@@ -20,7 +20,7 @@ fn real_use_starts_at_each_threshold() {
 }
 
 #[test]
-fn k2_an_idle_poller_is_stuck() {
+fn an_idle_poller_is_stuck() {
     assert_eq!(health_when_using(Sample::new(secs(0.003), 11_000, 0)), Stuck);
 }
 
@@ -46,7 +46,7 @@ fn a_command_that_stops_computing_is_stuck_one_pong_timeout_later() {
 }
 
 #[test]
-fn k3_computing_excuses_a_missed_pong() {
+fn computing_excuses_a_missed_pong() {
     for (policy, first_sample) in [(round(), 24.0), (round().progress_timeout(secs(9.0)), 6.0)] {
         let mut world = World::with(policy);
         let peer = world.add_ready(PeerKind::worker());

@@ -28,14 +28,14 @@ fn a_keep_alive_lasts_for_the_progress_timeout() {
 }
 
 #[test]
-fn s1_keep_alives_alone_end_at_the_busy_limit() {
+fn keep_alives_alone_end_at_the_busy_limit() {
     let (mut world, peer) = started(Policy::builder());
     world.repeat(peer, Input::Life, 15.0, 1801.0);
     assert_eq!(world.stuck(peer), Some((1800.01, Limit::BusyLimit)));
 }
 
 #[test]
-fn s2_s6_a_stream_that_thinks_for_long_ends_at_its_terminal_event() {
+fn a_stream_that_thinks_for_long_ends_at_its_terminal_event() {
     let (mut world, peer) = started(Policy::builder());
     world.repeat(peer, Input::Life, 15.0, 900.0);
     world.tell(peer, RESULT);
@@ -43,7 +43,7 @@ fn s2_s6_a_stream_that_thinks_for_long_ends_at_its_terminal_event() {
 }
 
 #[test]
-fn s8_a_usage_count_is_progress_only_when_it_changes() {
+fn a_usage_count_is_progress_only_when_it_changes() {
     let (mut world, peer) = started(round().busy_limit(secs(100.0)));
     world.repeat(peer, Input::Usage(7), 10.0, 200.0);
     assert_eq!(world.verdicts(peer)[2..], [(40.0, Busy), (110.01, Stuck)]);

@@ -4,7 +4,7 @@ use std::process;
 
 use crate::harness::*;
 
-async fn k6_both_are_stopped_and_the_supervisor_wakes_first<R: Host>() {
+async fn both_are_stopped_and_the_supervisor_wakes_first<R: Host>() {
     let policy = watchful().busy_limit(LIMIT * 2);
     let peer = start::<R>(controlled("worker progress 0.02 2500", policy));
     until_health(&peer, Health::Healthy).await;
@@ -22,7 +22,7 @@ async fn k6_both_are_stopped_and_the_supervisor_wakes_first<R: Host>() {
     assert!(outcome.verdict().evidence.discounted >= LIMIT * 2);
 }
 
-async fn k7_the_executor_is_blocked_while_a_reply_waits<R: Host>() {
+async fn the_executor_is_blocked_while_a_reply_waits<R: Host>() {
     let (supervisor, driver) = Supervisor::<R>::builder().build_with_driver().unwrap();
     // A connection, because a child's use of the CPU could speak for it.
     let (peer, raw) = Raw::attach(&supervisor, curt(), HELLO);
@@ -42,6 +42,6 @@ async fn k7_the_executor_is_blocked_while_a_reply_waits<R: Host>() {
 }
 
 everywhere!(
-    k6_both_are_stopped_and_the_supervisor_wakes_first,
-    k7_the_executor_is_blocked_while_a_reply_waits,
+    both_are_stopped_and_the_supervisor_wakes_first,
+    the_executor_is_blocked_while_a_reply_waits,
 );

@@ -9,12 +9,12 @@ fn service(script: &str, policy: PolicyBuilder) -> Command {
     command(script, policy).notify(true)
 }
 
-async fn n1_a_barrier_is_let_through<R: Host>() {
+async fn a_barrier_is_let_through<R: Host>() {
     let outcome = run::<R>(service("notify READY=1 barrier say through", patient())).await;
     assert_eq!(outcome.stdout().text(), "through\n");
 }
 
-async fn n2_readiness_implies_no_watchdog<R: Host>() {
+async fn readiness_implies_no_watchdog<R: Host>() {
     let script = "print-variable WATCHDOG_USEC notify READY=1 sleep 0.9";
     let Story { healths, outcome, .. } = follow(&start::<R>(service(script, watchful()))).await;
     assert_eq!(healths, [Health::Starting, Health::Healthy]);
@@ -40,7 +40,7 @@ async fn the_socket_is_a_secret_path_in_a_folder_that_goes_with_it<R: Host>() {
     assert!(!folder.exists());
 }
 
-async fn n4_any_sender_speaks_for_its_own_service_alone<R: Host>() {
+async fn any_sender_speaks_for_its_own_service_alone<R: Host>() {
     let supervisor = supervisor::<R>();
     let silent = supervisor.spawn(service("hang", patient())).unwrap();
     let helped = supervisor.spawn(service("fork [ notify READY=1 ] wait hang", patient())).unwrap();
@@ -48,7 +48,7 @@ async fn n4_any_sender_speaks_for_its_own_service_alone<R: Host>() {
     assert_eq!(silent.health(), Health::Starting);
 }
 
-async fn n5_datagrams_are_drained_though_nobody_takes_events<R: Host>() {
+async fn datagrams_are_drained_though_nobody_takes_events<R: Host>() {
     let script = format!("renotify 0 200 STATUS={}", "x".repeat(4000));
     let peer = start::<R>(service(&script, patient()));
     until("it has sent them all", || peer.outcome().is_some()).await;
@@ -73,11 +73,11 @@ async fn status_and_stopping_are_events<R: Host>() {
 }
 
 everywhere!(
-    n1_a_barrier_is_let_through,
-    n2_readiness_implies_no_watchdog,
+    a_barrier_is_let_through,
+    readiness_implies_no_watchdog,
     the_socket_is_a_secret_path_in_a_folder_that_goes_with_it,
-    n4_any_sender_speaks_for_its_own_service_alone,
-    n5_datagrams_are_drained_though_nobody_takes_events,
+    any_sender_speaks_for_its_own_service_alone,
+    datagrams_are_drained_though_nobody_takes_events,
     heartbeats_hold_off_the_watchdog_until_they_stop,
     status_and_stopping_are_events,
 );

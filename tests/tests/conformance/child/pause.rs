@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-async fn k9_a_late_heartbeat_does_not_end_a_pause<R: Host>() {
+async fn a_late_heartbeat_does_not_end_a_pause<R: Host>() {
     let script = "cat notify READY=1 sleep 0.1 notify WATCHDOG=1,STATUS=late hang";
     let child = command(script, curt().watchdog(LIMIT)).notify(true).stdin(Stdin::piped());
     let peer = start::<R>(child);
@@ -19,4 +19,4 @@ async fn k9_a_late_heartbeat_does_not_end_a_pause<R: Host>() {
     assert!(verdict.evidence.discounted >= LIMIT * 2);
 }
 
-everywhere!(k9_a_late_heartbeat_does_not_end_a_pause);
+everywhere!(a_late_heartbeat_does_not_end_a_pause);

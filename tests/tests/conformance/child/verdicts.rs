@@ -47,13 +47,13 @@ fn sampled() -> PolicyBuilder {
     curt().progress_timeout(LIMIT * 2)
 }
 
-async fn k3_a_worker_that_computes_and_answers_no_ping_is_busy<R: Host>() {
+async fn a_worker_that_computes_and_answers_no_ping_is_busy<R: Host>() {
     let story = follow(&start::<R>(controlled("hello compute 1.6", sampled()))).await;
     assert!(story.healths.contains(&Busy) && !story.healths.contains(&Stuck), "{story:?}");
     assert!(story.outcome.success());
 }
 
-async fn k4_pongs_or_spinning_last_only_until_the_busy_limit<R: Host>() {
+async fn pongs_or_spinning_last_only_until_the_busy_limit<R: Host>() {
     let policy = || sampled().busy_limit(LIMIT * 3);
     let deadlocked = run::<R>(controlled("worker deadlock", policy()));
     let (deadlocked, spinning) = zip(deadlocked, run::<R>(command("compute 30", policy()))).await;
@@ -63,7 +63,7 @@ async fn k4_pongs_or_spinning_last_only_until_the_busy_limit<R: Host>() {
     }
 }
 
-async fn k5_a_worker_with_no_work_is_idle_past_every_limit<R: Host>() {
+async fn a_worker_with_no_work_is_idle_past_every_limit<R: Host>() {
     let peer = start::<R>(controlled("worker serve", watchful().busy_limit(LIMIT)));
     until_health(&peer, Idle).await;
     sleep(LIMIT * 2).await;
@@ -85,8 +85,8 @@ everywhere!(
     a_worker_that_progresses_for_ever_meets_its_deadline,
     a_child_that_never_says_hello_ends_at_the_startup_timeout,
     a_declared_wait_excuses_a_frozen_worker_until_it_ends,
-    k3_a_worker_that_computes_and_answers_no_ping_is_busy,
-    k4_pongs_or_spinning_last_only_until_the_busy_limit,
-    k5_a_worker_with_no_work_is_idle_past_every_limit,
+    a_worker_that_computes_and_answers_no_ping_is_busy,
+    pongs_or_spinning_last_only_until_the_busy_limit,
+    a_worker_with_no_work_is_idle_past_every_limit,
     an_idle_worker_that_is_handed_work_owes_progress,
 );

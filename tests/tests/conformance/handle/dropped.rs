@@ -22,7 +22,7 @@ async fn a_dropped_handle_begins_gently<R: Host>() {
 
 async fn a_handle_dropped_while_its_child_is_held_up_still_removes_it<R: Host>() {
     let peer = start::<R>(command("ignore TERM flood 16 0", patient()).stdout(Output::stream()));
-    until("it is held up", || peer.buffered() >= 256 * 1024).await;
+    until("it is held up", || internal::buffered(&peer) >= 256 * 1024).await;
     let pid = peer.pid().unwrap();
     drop(peer);
     // It ignores the signal, so it ends before the grace only if its output is taken.

@@ -31,7 +31,7 @@ async fn one_that_stops_reading_holds_up_only_those_who_send_to_it<R: Host>() {
     let (peer, _raw) = Raw::attach(&supervisor, curt(), HELLO);
     let message = noise(64 * 1024);
     while peer.send(message.clone()).await.is_ok() {
-        assert!(peer.buffered() < 512 * 1024);
+        assert!(internal::buffered(&peer) < 512 * 1024);
     }
     assert_eq!(ended(&peer).await.cause(), Cause::Stuck);
     bystander.assert_unharmed().await;

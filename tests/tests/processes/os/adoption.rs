@@ -1,7 +1,7 @@
 use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 
-use unwedge_driver::os::adopt;
+use unwedge_driver::internal::adopt;
 use unwedge_driver::{Containment, Signal, now};
 use unwedge_tests::{Tether, eventually};
 
@@ -15,11 +15,11 @@ fn an_adopted_tree_is_removed_and_its_status_left_for_the_caller() {
         assert_eq!(spawned.line(), "ready");
         let mut process = adopt(spawned.child.id()).unwrap();
         assert_eq!(process.containment(), held);
-        assert_eq!(process.signal_tree(now(), Signal::TERM.number(), true), 2);
-        eventually("the tree is empty", || process.census(now()).empty);
+        assert_eq!(process.signal_tree(now(), Signal::TERM, true), 2);
+        eventually("the tree is empty", || process.status(now()).empty);
         process.release();
         tether.assert_free();
-        assert_eq!(spawned.child.wait().unwrap().signal(), Some(Signal::TERM.number()));
+        assert_eq!(spawned.child.wait().unwrap().signal(), Some(Signal::TERM));
     }
 }
 

@@ -2,7 +2,7 @@ use std::io::Read;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 
-use unwedge_driver::os::Launch;
+use unwedge_driver::internal::Launch;
 use unwedge_tests::fixture;
 
 use super::{Running, command, script};
@@ -38,7 +38,7 @@ fn a_shell_can_use_the_channel_and_nobody_else_holds_it_open() {
         let mut said = String::new();
         ours.read_to_string(&mut said).unwrap();
         assert_eq!((said.as_str(), child.line().as_str()), ("hello\n", ""));
-        assert_eq!(child.process.census(unwedge_driver::now()).exit, None);
+        assert_eq!(child.process.status(unwedge_driver::now()).exit, None);
         child.process.destroy();
     });
 }

@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use unwedge_driver::Signal;
-use unwedge_driver::os::{Dispositions, Launch};
+use unwedge_driver::internal::{Dispositions, Launch};
 use unwedge_tests::{fixture, steps};
 
 use super::{Running, command};

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use unwedge_driver::os::Launch;
+use unwedge_driver::internal::Launch;
 
 use super::{Running, command};
 use crate::setup::{SIGHTED, under};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use unwedge_driver::Keeper;
-use unwedge_driver::os::{Launch, launch};
+use unwedge_driver::internal::{Launch, launch};
 
 use super::{Running, command};
 use crate::setup::{KEPT, SIGHTED, under};

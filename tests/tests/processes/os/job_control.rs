@@ -1,4 +1,4 @@
-use unwedge_driver::os::Launch;
+use unwedge_driver::internal::Launch;
 use unwedge_driver::{Containment, Signal, now};
 use unwedge_tests::{Tether, eventually, stat};
 
@@ -9,11 +9,11 @@ use crate::setup::{ALL, SIGHTED, under};
 fn a_stop_and_a_continue_are_seen() {
     under(ALL, |setup| {
         let mut process = Running::start(script(setup, "raise STOP hang")).process;
-        for wanted in [Some(Signal::STOP.number()), None] {
+        for wanted in [Some(Signal::STOP), None] {
             eventually("the change is seen", || {
-                process.census(now()).exit.is_none() && process.stopped() == wanted
+                process.status(now()).exit.is_none() && process.stopped() == wanted
             });
-            process.signal_child(Signal::CONT.number());
+            process.signal_child(Signal::CONT);
         }
         process.destroy();
     });
@@ -30,8 +30,8 @@ fn a_child_that_shares_our_group_is_signalled_process_by_process() {
         assert_eq!(group(child.process.pid()), group(std::process::id()));
 
         // Were the group signalled, this test would die.
-        assert_eq!(child.process.signal_tree(now(), Signal::TERM.number(), true), 3);
-        child.until("the tree is empty", |census| census.empty);
+        assert_eq!(child.process.signal_tree(now(), Signal::TERM, true), 3);
+        child.until("the tree is empty", |status| status.empty);
         tether.assert_free();
         let held = if setup.keeper { Containment::Tree } else { Containment::Traced };
         assert_eq!(child.process.containment(), held);

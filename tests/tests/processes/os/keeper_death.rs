@@ -1,7 +1,7 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use unwedge_driver::os::Hindrance;
+use unwedge_driver::internal::Degradation;
 use unwedge_driver::{Containment, Signal, now};
 use unwedge_tests::{Tether, eventually, fixture, is_gone, signal, stat, steps};
 
@@ -50,12 +50,12 @@ fn a_host_kills_what_it_can_trace_and_says_that_the_keeper_was_lost() {
     let mut child = Running::start(script(KEPT, &steps));
     assert_eq!(child.line(), "ready");
     signal(stat(child.process.pid()).unwrap().parent, Signal::KILL);
-    let exit = child.until("the tree is empty", |census| census.empty).exit;
+    let exit = child.until("the tree is empty", |status| status.empty).exit;
     tether.assert_free();
     assert_eq!(exit.and_then(|exit| exit.signal()), Some(9));
     assert_eq!(child.process.containment(), Containment::Traced);
-    assert_eq!(child.process.hindrance(), Some(Hindrance::KeeperLost));
-    assert_eq!(child.process.hindrance(), None);
+    assert_eq!(child.process.degradation(), Some(Degradation::KeeperLost));
+    assert_eq!(child.process.degradation(), None);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_keeper_that_is_stopped_or_told_to_end_carries_on() {
     }
     eventually("it has stopped", || stat(keeper).unwrap().state == b'T');
     child.process.signal_tree(now(), Signal::USR1.number(), true);
-    let exit = child.until("the tree is empty", |census| census.empty).exit;
+    let exit = child.until("the tree is empty", |status| status.empty).exit;
     assert_eq!(exit.and_then(|exit| exit.signal()), Some(Signal::USR1.number()));
 }
 

@@ -13,8 +13,8 @@ mod sampling;
 
 use std::io::{BufRead, BufReader, PipeReader, Read, pipe};
 
+use unwedge_driver::internal::{Launch, Process, TreeStatus, launch};
 use unwedge_driver::now;
-use unwedge_driver::os::{Census, Launch, Process, launch};
 use unwedge_tests::{eventually, fixture, steps};
 
 use crate::setup::Setup;
@@ -52,16 +52,16 @@ impl Running {
         line.trim_end().to_owned()
     }
 
-    fn until(&mut self, what: &str, done: impl Fn(&Census) -> bool) -> Census {
-        eventually(what, || done(&self.process.census(now())));
-        self.process.census(now())
+    fn until(&mut self, what: &str, done: impl Fn(&TreeStatus) -> bool) -> TreeStatus {
+        eventually(what, || done(&self.process.status(now())));
+        self.process.status(now())
     }
 
     /// All that it has yet to print, once it has exited with 0.
     fn output(mut self) -> String {
         let mut output = String::new();
         self.stdout.read_to_string(&mut output).unwrap();
-        let exit = self.until("the tree is empty", |census| census.empty).exit;
+        let exit = self.until("the tree is empty", |status| status.empty).exit;
         assert_eq!(exit.and_then(|exit| exit.code()), Some(0), "after {output:?}");
         self.process.release();
         output

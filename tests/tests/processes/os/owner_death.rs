@@ -6,7 +6,7 @@ use unwedge_tests::{Tether, eventually, is_gone, stat};
 use super::{FORKED_AND_EXECUTED, Owner};
 
 #[test]
-fn t7_the_tree_goes_when_its_supervisor_is_killed() {
+fn the_tree_goes_when_its_supervisor_is_killed() {
     for (before, keep) in FORKED_AND_EXECUTED.into_iter().zip(["keep-sharing", "keep"]) {
         let tether = Tether::new();
         let mut owner = Owner::start(&format!(
@@ -28,7 +28,7 @@ fn t7_the_tree_goes_when_its_supervisor_is_killed() {
 }
 
 #[test]
-fn t10_a_kept_server_still_writes_after_its_supervisor_has_exited() {
+fn a_kept_server_still_writes_after_its_supervisor_has_exited() {
     for before in FORKED_AND_EXECUTED {
         let mut owner = Owner::start(&format!(
             "{before} leave [ block USR1 daemon [ pid await USR1 say serving ] ]"

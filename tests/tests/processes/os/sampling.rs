@@ -1,7 +1,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use unwedge_driver::os::Hindrance;
+use unwedge_driver::internal::Degradation;
 use unwedge_driver::{Signal, now};
 use unwedge_tests::signal;
 
@@ -62,9 +62,9 @@ fn what_a_member_used_is_not_counted_again_when_it_is_reaped() {
 fn a_tree_that_cannot_be_seen_says_so_once() {
     under([PORTABLE, KEPT_PORTABLE], |setup| {
         let mut process = Running::start(script(setup, "hang")).process;
-        for hindrance in [Some(Hindrance::Hidden), None] {
+        for degradation in [Some(Degradation::Hidden), None] {
             assert_eq!(process.sample(now()), None);
-            assert_eq!(process.hindrance(), hindrance);
+            assert_eq!(process.degradation(), degradation);
         }
         assert_eq!(process.members(now()), [process.pid()]);
         process.destroy();

@@ -1,12 +1,12 @@
 //! What an orchestrator is told of us and our child. Without the flags, nothing here starts.
 
 mod args;
+mod drain;
 #[cfg(feature = "probes")]
 mod probes;
 #[cfg(not(feature = "probes"))]
 #[path = "no_probes.rs"]
 mod probes;
-mod steward;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -16,16 +16,16 @@ use unwedge_driver::health::{HealthFile, Monitor};
 use unwedge_driver::{Limit, PeerKind, Policy};
 
 pub use args::HealthArgs;
-pub use steward::{Steward, Stop};
+pub use drain::{DrainController, Stop};
 
 use super::RunArgs;
-use super::voice::{Voice, escape};
+use super::stderr::{StderrWriter, escape};
 use crate::status::Failure;
 use probes::Probes;
 
 /// The server and the file, which last until this is dropped.
 pub struct Health {
-    pub steward: Steward,
+    pub drain: DrainController,
     _file: Option<HealthFile>,
     _probes: Probes,
 }
@@ -37,7 +37,7 @@ impl Health {
         let flags = &args.health;
         let monitor = Monitor::default();
         let rotation = Rotation::new(policy, flags.drain_delay()?);
-        let steward = Steward::new(rotation, flags.is_published().then(|| monitor.clone()));
+        let drain = DrainController::new(rotation, flags.is_published().then(|| monitor.clone()));
 
         let program = Path::new(&args.command[0]).file_name().unwrap_or_default();
         let probes = Probes::start(flags, &program.to_string_lossy(), &monitor)?;
@@ -55,11 +55,11 @@ impl Health {
                 .start()
                 .map_err(|error| Failure::ours(format!("--health-file: {error}")))
         });
-        Ok(Self { steward, _file: file.transpose()?, _probes: probes })
+        Ok(Self { drain, _file: file.transpose()?, _probes: probes })
     }
 }
 
 /// Says a line if stderr has room for it. A stalled stderr must not stall the health file.
 fn say(line: impl Display) {
-    Voice::default().say(escape(&line.to_string()));
+    StderrWriter::default().say(escape(&line.to_string()));
 }

@@ -12,7 +12,7 @@ use super::{PATIENCE, answer, await_reason, end, get, listener, vacant};
 use crate::harness::Run;
 
 #[test]
-fn h6_five_hundred_requests_at_once_make_one_connection_to_each_dependency() {
+fn five_hundred_requests_at_once_make_one_connection_to_each_dependency() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
     let (address, silent) = (vacant(), [listener(), listener()]);

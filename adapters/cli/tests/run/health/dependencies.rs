@@ -25,7 +25,7 @@ fn answer_once(listener: TcpListener) -> Receiver<String> {
 }
 
 #[test]
-fn h1_shared_dependencies_that_are_down_or_hang_are_reported_and_gate_nothing() {
+fn shared_dependencies_that_are_down_or_hang_are_reported_and_gate_nothing() {
     let (address, down, hanging) = (vacant(), vacant(), listener());
     let flags = format!(
         "--health-addr {address} --health-file health --require own=sqlite::memory: \

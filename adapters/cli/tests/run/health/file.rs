@@ -11,7 +11,7 @@ use super::{check, end};
 use crate::harness::Run;
 
 #[test]
-fn h2_h5_a_frozen_wrapper_goes_stale_whatever_the_wall_clock_says() {
+fn a_frozen_wrapper_goes_stale_whatever_the_wall_clock_says() {
     let run = Run::shell("--health-file health", "exec sleep 50").start();
     eventually("it is ready", || check(&run, "health --ready") == (0, String::new()));
     let path = run.folder.path().join("health");

@@ -22,7 +22,7 @@ fn a_child_that_has_not_announced_itself_is_alive_and_unready() {
 }
 
 #[test]
-fn h3_a_service_with_no_work_stays_alive_and_ready() {
+fn a_service_with_no_work_stays_alive_and_ready() {
     let address = vacant();
     let run = Run::shell(&format!("--health-addr {address}"), "exec sleep 50").start();
     await_reason(address, None);
@@ -33,7 +33,7 @@ fn h3_a_service_with_no_work_stays_alive_and_ready() {
 }
 
 #[test]
-fn h3_a_stuck_child_that_is_being_removed_is_alive_and_unready() {
+fn a_stuck_child_that_is_being_removed_is_alive_and_unready() {
     let address = vacant();
     let flags = format!("--health-addr {address} --progress-timeout 2s --grace 40s");
     let mut run = Run::fixture(&flags, "ignore TERM say up hang").start();
@@ -47,7 +47,7 @@ fn h3_a_stuck_child_that_is_being_removed_is_alive_and_unready() {
 }
 
 #[test]
-fn h4_sigterm_is_unready_at_once_and_alive_until_a_second_one_kills() {
+fn sigterm_is_unready_at_once_and_alive_until_a_second_one_kills() {
     let address = vacant();
     let flags = format!("--health-addr {address} --health-file health --drain-delay 40s");
     let run = Run::shell(&flags, "exec sleep 50").start();
@@ -60,7 +60,7 @@ fn h4_sigterm_is_unready_at_once_and_alive_until_a_second_one_kills() {
 }
 
 #[test]
-fn h4_the_ladder_runs_after_the_drain_delay() {
+fn the_ladder_runs_after_the_drain_delay() {
     let mut run = Run::fixture("--drain-delay 1s", "say up hang").start();
     assert_eq!(run.line(), "up");
     let asked = Instant::now();

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use unwedge_core::Time;
-use unwedge_driver::health::{CheckError, HealthRecord, check};
+use unwedge_driver::health::{CheckError, check};
 
 /// Judges a good record written at 100 s, with `changes` made to it.
 fn judged(now_ms: u64, changes: Value) -> String {
@@ -15,13 +15,13 @@ fn judged(now_ms: u64, changes: Value) -> String {
         record[key] = value.clone();
     }
     let now = Time::ZERO + Duration::from_millis(now_ms);
-    HealthRecord::judge(record.to_string().as_bytes(), now, Some("this"))
+    unwedge_driver::internal::judge_health_file(record.to_string().as_bytes(), now, Some("this"))
         .and_then(|record| record.require_ready())
         .map_or_else(|error| error.to_string(), |()| "ready".into())
 }
 
 #[test]
-fn h5_staleness_follows_the_monotonic_stamp_alone() {
+fn staleness_follows_the_monotonic_stamp_alone() {
     for ts in ["1970-01-01T00:00:00Z", "2999-01-01T00:00:00Z"] {
         assert_eq!(judged(104_999, json!({ "ts": ts })), "ready");
         assert_eq!(

@@ -32,7 +32,7 @@ fn it_follows_the_process_from_ready_through_draining_to_its_end() {
 }
 
 #[test]
-fn h4_dependencies_are_not_asked_about_during_a_drain() {
+fn dependencies_are_not_asked_about_during_a_drain() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("health.json");
     let monitor = monitor_with_window(60_000);
@@ -45,7 +45,7 @@ fn h4_dependencies_are_not_asked_about_during_a_drain() {
 }
 
 #[test]
-fn h2_it_goes_on_being_written_and_names_the_wedged_loop() {
+fn it_goes_on_being_written_and_names_the_wedged_loop() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("health.json");
     let monitor = monitor_with_window(300);

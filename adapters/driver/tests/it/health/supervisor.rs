@@ -11,7 +11,7 @@ fn names(monitor: &Monitor) -> Vec<String> {
 }
 
 #[test]
-fn h2_a_loop_that_nobody_turns_is_not_alive_until_somebody_does() {
+fn a_loop_that_nobody_turns_is_not_alive_until_somebody_does() {
     let monitor = monitor_with_window(300);
     let (supervisor, run) = Supervisor::builder().monitor(&monitor).build_with_runner().unwrap();
     eventually(|| !monitor.status().standing().is_alive());

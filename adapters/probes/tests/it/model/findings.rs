@@ -91,7 +91,7 @@ fn a_refusal_or_a_fault_is_an_error_whatever_its_body() {
 }
 
 #[test]
-fn s9_a_frozen_server_that_still_accepts_times_out() {
+fn a_frozen_server_that_still_accepts_times_out() {
     let frozen = TcpListener::bind("127.0.0.1:0").unwrap();
     let probe = ModelProbe::openai(&format!("http://{}", frozen.local_addr().unwrap()), "m");
     let diagnosis = diagnose_within(&probe.unwrap().without_key(), Duration::from_millis(200));

@@ -6,7 +6,7 @@ use unwedge_driver::Builder;
 use unwedge_driver::health::{Monitor, Standing};
 
 use super::SEEDS;
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 use crate::span::MILLISECOND;
 use crate::world::runtime::Runtime;
 use crate::{Script, World};
@@ -18,11 +18,11 @@ fn monitored() -> (World, Monitor) {
 }
 
 fn standing(world: &World, monitor: &Monitor) -> Standing {
-    monitor.status_at(world.machine().clock.read()).standing()
+    unwedge_driver::internal::status_at(monitor, world.machine().clock.read()).standing()
 }
 
 #[test]
-fn h3_hours_without_work_are_alive() {
+fn hours_without_work_are_alive() {
     let (mut world, monitor) = monitored();
     for _ in 0..3000 {
         world.run_for(Duration::from_millis(3601));
@@ -38,7 +38,7 @@ fn without_a_monitor_an_idle_loop_never_wakes() {
 }
 
 #[test]
-fn h2_h3_h4_only_a_stall_of_the_loop_is_not_alive() {
+fn only_a_stall_of_the_loop_is_not_alive() {
     let scripts: [fn() -> Script; 4] = [
         || Script::command().ignore_terminate(),
         || Script::command().unkillable(),
@@ -46,18 +46,18 @@ fn h2_h3_h4_only_a_stall_of_the_loop_is_not_alive() {
         || Script::command().output(80).compute(Duration::from_secs(60)).exit(0),
     ];
     for seed in SEEDS.take(40) {
-        let (mut dice, (mut world, monitor)) = (Dice::Seed(seed), monitored());
+        let (mut entropy, (mut world, monitor)) = (Entropy::Seed(seed), monitored());
         let mut draining = false;
         for _ in 0..40 {
-            if !draining && dice.percent(20) {
-                world.add(dice.pick(&scripts)());
+            if !draining && entropy.percent(20) {
+                world.add(entropy.pick(&scripts)());
             }
-            if dice.percent(2) {
+            if entropy.percent(2) {
                 world.drain(Duration::from_secs(20));
                 draining = true;
                 assert!(!standing(&world, &monitor).is_ready(), "seed {seed}");
             }
-            if let Some(stall) = dice.maybe(20, |dice| dice.between(1, 8000)) {
+            if let Some(stall) = entropy.maybe(20, |entropy| entropy.between(1, 8000)) {
                 world.begin_stall(stall * MILLISECOND + 1);
                 world.run_for(Duration::from_millis(stall));
                 let alive = standing(&world, &monitor).is_alive();
@@ -67,7 +67,7 @@ fn h2_h3_h4_only_a_stall_of_the_loop_is_not_alive() {
                     "seed {seed}: {stall} ms"
                 );
             }
-            world.run_for(Duration::from_millis(dice.between(1, 20_000)));
+            world.run_for(Duration::from_millis(entropy.between(1, 20_000)));
             let standing = standing(&world, &monitor);
             assert_eq!(
                 (standing.is_alive(), standing.is_ready()),

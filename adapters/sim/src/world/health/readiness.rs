@@ -10,7 +10,7 @@ use unwedge_core::health::{
 };
 
 use super::SEEDS;
-use crate::dice::Dice;
+use crate::entropy::Entropy;
 
 const DEADLINE: Duration = Duration::from_secs(3);
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -31,7 +31,7 @@ struct Dependency {
 }
 
 struct Bench {
-    dice: Dice<'static>,
+    entropy: Entropy<'static>,
     machine: Readiness,
     dependencies: Vec<Dependency>,
     now: Time,
@@ -44,11 +44,11 @@ struct Bench {
 
 impl Bench {
     fn new(seed: u64) -> Self {
-        let mut dice = Dice::Seed(seed);
-        let dependencies: Vec<_> = (0..dice.between(1, 4))
+        let mut entropy = Entropy::Seed(seed);
+        let dependencies: Vec<_> = (0..entropy.between(1, 4))
             .map(|_| Dependency {
-                role: dice.pick(&[Role::Gating, Role::ReportOnly]),
-                faults: dice.pick(&[0, 20, 100]),
+                role: entropy.pick(&[Role::Gating, Role::ReportOnly]),
+                faults: entropy.pick(&[0, 20, 100]),
                 connection: None,
                 last_start: None,
             })
@@ -56,7 +56,7 @@ impl Bench {
         let probes = dependencies.iter().enumerate().map(|(n, each)| (n.to_string(), each.role));
         let machine = Readiness::new(probes, None, None).unwrap();
         let (now, agenda, planned, waiting, last_answer) = Default::default();
-        Self { dice, machine, dependencies, now, agenda, planned, waiting, last_answer }
+        Self { entropy, machine, dependencies, now, agenda, planned, waiting, last_answer }
     }
 
     fn plan(&mut self, after_ms: u64, happening: Happening) {
@@ -122,12 +122,12 @@ impl Bench {
 
     /// Plans an attempt that ignores an abort, as a blocked thread does.
     fn start(&mut self, attempt: Attempt) {
-        let (dice, dependency) = (&mut self.dice, &mut self.dependencies[attempt.probe()]);
-        let (verdict, took, closing) = if dice.percent(dependency.faults) {
-            let verdict = dice.pick(&[ProbeVerdict::Ok, ProbeVerdict::Unreachable]);
-            (verdict, dice.pick(&[0, 1999, 2000, 2001, 9000]), dice.pick(&[0, 50, 4000]))
+        let (entropy, dependency) = (&mut self.entropy, &mut self.dependencies[attempt.probe()]);
+        let (verdict, took, closing) = if entropy.percent(dependency.faults) {
+            let verdict = entropy.pick(&[ProbeVerdict::Ok, ProbeVerdict::Unreachable]);
+            (verdict, entropy.pick(&[0, 1999, 2000, 2001, 9000]), entropy.pick(&[0, 50, 4000]))
         } else {
-            (dice.pick(&[ProbeVerdict::Ok, ProbeVerdict::NotConfigured]), dice.below(30), 1)
+            (entropy.pick(&[ProbeVerdict::Ok, ProbeVerdict::NotConfigured]), entropy.below(30), 1)
         };
         let owed = if took < 2000 { verdict } else { ProbeVerdict::Unreachable };
         assert!(dependency.connection.replace((self.now, owed)).is_none(), "a second connection");
@@ -142,14 +142,14 @@ impl Bench {
 }
 
 #[test]
-fn h1_h6_each_request_gets_the_truth_in_time_over_one_connection_a_probe() {
+fn each_request_gets_the_truth_in_time_over_one_connection_a_probe() {
     for seed in SEEDS {
         println!("seed {seed}");
         let mut bench = Bench::new(seed);
         for _ in 0..20 {
-            let (at, burst) = (bench.dice.below(30_000), bench.dice.pick(&[1, 1, 2, 40]));
+            let (at, burst) = (bench.entropy.below(30_000), bench.entropy.pick(&[1, 1, 2, 40]));
             for _ in 0..burst {
-                let jitter = bench.dice.below(300);
+                let jitter = bench.entropy.below(300);
                 bench.plan(at + jitter, Happening::Request);
             }
         }

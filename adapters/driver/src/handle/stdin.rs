@@ -1,0 +1,95 @@
+//! A child's stdin. Handles write to it directly, and the loop finishes what they could not.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::task::{Context, Poll};
+
+use bytes::{Buf, Bytes};
+
+use super::mailbox::Wakers;
+use crate::Error;
+use crate::sys::Pipe;
+
+/// A writer waits while more than this is unwritten.
+const UNSENT: usize = 256 * 1024;
+
+#[derive(Debug)]
+pub(crate) struct StdinWriter {
+    pipe: Option<Box<dyn Pipe>>,
+    queue: VecDeque<Bytes>,
+    queued: usize,
+    finishing: bool,
+    /// How many of the bytes that were accepted will never be written.
+    pub lost: u64,
+    writers: Wakers,
+}
+
+impl StdinWriter {
+    /// With `all`, that is the whole of the input.
+    pub fn new(pipe: Box<dyn Pipe>, all: Option<Bytes>) -> Self {
+        Self {
+            pipe: Some(pipe),
+            queued: all.as_ref().map_or(0, Bytes::len),
+            finishing: all.is_some(),
+            queue: all.into_iter().filter(|all| !all.is_empty()).collect(),
+            lost: 0,
+            writers: Wakers::default(),
+        }
+    }
+
+    pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &Bytes) -> Poll<Result<(), Error>> {
+        if self.finishing {
+            return Poll::Ready(Err(Error::Closed));
+        }
+        if self.queued >= UNSENT {
+            return self.writers.wait(cx);
+        }
+        if !bytes.is_empty() {
+            self.queued += bytes.len();
+            self.queue.push_back(bytes.clone());
+            self.write();
+        }
+        if self.pipe.is_none() {
+            // The caller hears of these bytes here.
+            self.lost = self.lost.saturating_sub(bytes.len() as u64);
+            return Poll::Ready(Err(Error::Closed));
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Closes the pipe once what is queued has been written.
+    pub fn finish(&mut self) {
+        self.finishing = true;
+        self.write();
+    }
+
+    /// Writes what it can without waiting.
+    pub fn write(&mut self) {
+        while let (Some(pipe), Some(front)) = (&mut self.pipe, self.queue.front_mut()) {
+            match pipe.write(front) {
+                Ok(written @ 1..) => {
+                    front.advance(written);
+                    self.queued -= written;
+                    if front.is_empty() {
+                        self.queue.pop_front();
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Ok(0) | Err(_) => self.close(),
+            }
+        }
+        if self.finishing && self.queue.is_empty() {
+            self.pipe = None;
+        }
+        if self.queued < UNSENT || self.finishing {
+            std::mem::take(&mut self.writers).wake();
+        }
+    }
+
+    /// Closes the pipe now.
+    pub fn close(&mut self) {
+        self.lost += self.queued as u64;
+        (self.pipe, self.queue, self.queued, self.finishing) = (None, VecDeque::new(), 0, true);
+        std::mem::take(&mut self.writers).wake();
+    }
+}

@@ -1,0 +1,47 @@
+//! A child's samples, inspections and diagnosis.
+
+use unwedge_core::{Input, Time, Verdict};
+
+use crate::diagnosis::{Diagnosis, Unseen};
+use crate::inspect::Examiner;
+use crate::process::Process;
+use crate::sys::Stat;
+
+/// Empty until the child is first quiet, which most never are.
+#[derive(Default)]
+pub(crate) struct Examination {
+    /// The processes whose use counts as the child's.
+    pub watched: Box<[Stat]>,
+    examiner: Option<Box<Examiner>>,
+}
+
+impl Examination {
+    pub fn sample(&mut self, tree: &mut dyn Process, now: Time) -> Option<Input> {
+        let sample = tree.sample(now)?;
+        if let Some(examiner) = self.examiner(tree) {
+            examiner.note_sample(now, sample);
+        }
+        Some(Input::Sample(sample))
+    }
+
+    /// It follows a sample, which has just found the members.
+    pub fn inspect(&mut self, tree: &dyn Process, now: Time) -> Option<Input> {
+        self.examiner(tree)?.inspect(now, tree.traced()).map(Input::Inspection)
+    }
+
+    /// The members must just have been found.
+    pub fn diagnose(&mut self, tree: &dyn Process, verdict: Verdict, now: Time) -> Diagnosis {
+        let Some(examiner) = self.examiner(tree) else {
+            return Diagnosis { unseen: vec![Unseen::Processes], ..Diagnosis::default() };
+        };
+        let quiet_since = now.since(Time::ZERO).saturating_sub(verdict.evidence.since_progress);
+        examiner.diagnose(Time::ZERO + quiet_since, now, tree.traced())
+    }
+
+    fn examiner(&mut self, tree: &dyn Process) -> Option<&mut Examiner> {
+        if self.examiner.is_none() {
+            self.examiner = Some(Box::new(Examiner::new(tree.source()?, self.watched.to_vec())));
+        }
+        self.examiner.as_deref_mut()
+    }
+}

@@ -1,0 +1,11 @@
+//! Children: how one is described, started, fed and listened to.
+
+pub(crate) mod adopt;
+pub(crate) mod command;
+mod examination;
+pub(crate) mod hook;
+pub(crate) mod notifications;
+pub(crate) mod progress_file;
+pub(crate) mod running;
+pub(crate) mod spawn;
+pub(crate) mod stdio;

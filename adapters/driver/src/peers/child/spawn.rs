@@ -1,0 +1,232 @@
+//! From a [`Command`] to a peer in the loop.
+
+use crate::sys::Ends;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use unwedge_core::{Input, Limit, PeerKind, Policy};
+
+use super::hook::Hook;
+use super::notifications;
+use super::notifications::{Manager, Notifications};
+use super::progress_file::ProgressFile;
+use super::running::{Running, TreeGuard};
+use super::stdio::file::OutputFile;
+use super::stdio::filter::Filter;
+use super::stdio::reader::OutputReader;
+use super::stdio::{Route, Supply};
+use crate::engine::inbox::{Shared, SlotGuard};
+use crate::engine::session::{Body, Session};
+use crate::engine::source::Source;
+use crate::handle::link::Link;
+use crate::handle::mailbox::Mailbox;
+use crate::handle::stdin::StdinWriter;
+use crate::peers::control::Far;
+use crate::process::Spawned;
+use crate::sys::{Pipe, Spec, Standard, Wiring};
+use crate::{Command, Error, Output, Peer};
+
+/// Long enough for a runtime to print its threads.
+const DUMP_SIGNAL_WAIT: Duration = Duration::from_secs(2);
+/// Long enough for a debugger to attach and print a backtrace.
+const HOOK_WAIT: Duration = Duration::from_secs(10);
+
+pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, Error> {
+    let kind = command.kind()?;
+    let policy = command.settled_policy(kind);
+    let manager = command.stands_in.then(|| Manager::inherited(&policy, kind)).flatten();
+    command.fit_launch_to(&policy, kind, manager.is_some());
+    let guard = shared.reserve(false)?;
+    let output_files = command.output_files(&policy, kind);
+
+    let [stdout_filter, stderr_filter] = command.filters();
+    let (stdout_wiring, stdout) = prepare(Standard::Stdout, command.stdout, stdout_filter, &guard);
+    let (stderr_wiring, stderr) = prepare(Standard::Stderr, command.stderr, stderr_filter, &guard);
+    let writers = [&stdout, &stderr].into_iter().filter_map(OutputReader::writer);
+    command.launch.threads.extend(writers.filter_map(|writer| writer.thread()));
+    let (stdin_wiring, input) = match command.stdin.0 {
+        Supply::Null => (Wiring::Null, None),
+        Supply::Inherit => (Wiring::Inherit, None),
+        Supply::Piped => (Wiring::Pipe, None),
+        Supply::Bytes(bytes) => (Wiring::Pipe, Some(bytes)),
+    };
+    let progress_timeout = policy.limit(Limit::ProgressTimeout, kind);
+    let paths = Some(command.progress_files).filter(|paths| !paths.is_empty());
+    let file = paths.map(|paths| Box::new(ProgressFile::new(paths, progress_timeout)));
+    let watched = command.watched.iter().map(|&pid| shared.os.find_process(pid));
+    let watched = watched.collect::<Result<_, _>>()?;
+    let (terminate, child_first) = (command.launch.terminate, command.launch.child_first);
+    let program = Path::new(&command.launch.program).file_name().filter(|_| shared.has_journal);
+    let program = program.map(|name| name.to_string_lossy().into());
+
+    let stdio = [stdin_wiring, stdout_wiring, stderr_wiring];
+    let notify = command.notify || manager.is_some();
+    let spec = Spec { launch: command.launch, stdio, control: command.control, notify };
+    let Spawned { process, ends: Ends { stdio, channel, notify } } = shared.os.spawn(spec)?;
+
+    // From here on, an error drops the tree, which kills it.
+    let (mut child, mut mailbox) =
+        connect(&guard, TreeGuard::new(process), [stdout, stderr], stdio, input)?;
+    if let Some(channel) = attach(channel, &guard, Source::Channel)? {
+        mailbox.link = Some(Link::new(channel, shared.max_frame)?.into());
+    }
+    mailbox.state().wants_messages = !command.stands_in;
+    child.notify = attach(notify, &guard, Source::Notify)?
+        .map(|socket| Box::new(Notifications { socket, judged: command.notify, manager }));
+    child.output_files = output_files;
+    child.progress_file = file;
+    child.examination.watched = watched;
+    child.program = program;
+    child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
+    (child.terminate, child.child_first, child.dump) =
+        (terminate, child_first, command.dump_signal);
+    Session::start(guard, policy, kind, Far::Worker, mailbox, Body::Child(child))
+}
+
+/// Gives a child's tree and standard streams their registrations.
+pub(super) fn connect(
+    guard: &SlotGuard,
+    mut tree: TreeGuard,
+    mut readers: [OutputReader; 2],
+    [stdin, stdout, stderr]: [Option<Box<dyn Pipe>>; 3],
+    input: Option<bytes::Bytes>,
+) -> Result<(Box<Running>, Mailbox), Error> {
+    tree.process().attach(&guard.registration(Source::Process))?;
+    readers[0].connect(attach(stdout, guard, Source::Stdout)?, tree.process())?;
+    readers[1].connect(attach(stderr, guard, Source::Stderr)?, tree.process())?;
+    let stdin = attach(stdin, guard, Source::Stdin)?.map(|pipe| StdinWriter::new(pipe, input));
+    let pid = Some(tree.process().pid());
+    let mailbox = Mailbox::new(guard, pid, None, stdin);
+    Ok((Box::new(Running::new(tree, readers)), mailbox))
+}
+
+fn attach(
+    mut pipe: Option<Box<dyn Pipe>>,
+    guard: &SlotGuard,
+    source: Source,
+) -> Result<Option<Box<dyn Pipe>>, Error> {
+    if let Some(pipe) = &mut pipe {
+        pipe.attach(&guard.registration(source))?;
+    }
+    Ok(pipe)
+}
+
+pub(super) fn prepare(
+    which: Standard,
+    output: Option<Output>,
+    filter: Option<Box<dyn Filter>>,
+    guard: &SlotGuard,
+) -> (Wiring, OutputReader) {
+    let Output { route, ends, on_close } = output.unwrap_or_default();
+    let wiring = match (&route, ends) {
+        (Route::Inherit | Route::File, _) => Wiring::Inherit,
+        (Route::Stdout, _) => Wiring::ItsStdout,
+        (_, Some((ours, theirs))) => Wiring::Ends(ours, theirs),
+        (_, None) => Wiring::Pipe,
+    };
+    let source = if which == Standard::Stdout { Source::Stdout } else { Source::Stderr };
+    let mut reader = OutputReader::new(which, route, filter, &guard.registration(source));
+    reader.on_close = on_close.map(|action| Box::new((action, None)));
+    (wiring, reader)
+}
+
+impl Command {
+    fn kind(&self) -> Result<PeerKind, Error> {
+        let goes = |output: &Option<Output>, to: fn(&Route) -> bool| {
+            output.as_ref().is_some_and(|output| to(&output.route))
+        };
+        if goes(&self.stdout, |route| matches!(route, Route::Stdout)) {
+            return Err(Error::Misuse("Output::with_stdout is for stderr"));
+        }
+        if self.lines.done.is_some() && (self.control || self.stream_filter.is_some()) {
+            return Err(Error::Misuse("done_when is for a child that gives no result of its own"));
+        }
+        let kind = match (self.control, self.notify, self.stream_filter.is_some()) {
+            (true, false, false) => return Ok(PeerKind::worker()),
+            (false, false, false) => PeerKind::command(),
+            (false, true, false) => PeerKind::notifying_command(),
+            (false, false, true) => PeerKind::streaming_command(),
+            _ => {
+                return Err(Error::Misuse(
+                    "choose one of a control channel, sd_notify and a dialect",
+                ));
+            }
+        };
+        if self.stream_filter.is_some()
+            && (goes(&self.stdout, |route| matches!(route, Route::Inherit))
+                || goes(&self.stderr, |route| matches!(route, Route::Stdout)))
+        {
+            return Err(Error::Misuse("a dialect needs stdout to itself, and not inherited"));
+        }
+        Ok(kind.cancellable(matches!(self.stdin.0, Supply::Piped)))
+    }
+
+    /// Its policy, with room on the ladder for a dump that was asked for.
+    fn settled_policy(&self, kind: PeerKind) -> Policy {
+        static DEFAULT: LazyLock<Policy> = LazyLock::new(Policy::default);
+        const VALID: &str = "a valid policy stays valid with these changes";
+        let policy = match &self.policy {
+            Some(policy) => policy.clone(),
+            None if self.notify => Policy::builder().service().build().expect(VALID),
+            None => DEFAULT.clone(),
+        };
+        let wait =
+            (self.hook.as_ref().map(|_| HOOK_WAIT)).or(self.dump_signal.map(|_| DUMP_SIGNAL_WAIT));
+        match wait {
+            Some(wait) if policy.limit(Limit::DumpWait, kind).is_none() => {
+                policy.to_builder().dump_wait(wait).build().expect(VALID)
+            }
+            _ => policy,
+        }
+    }
+
+    fn fit_launch_to(&mut self, policy: &Policy, kind: PeerKind, managed: bool) {
+        let launch = &mut self.launch;
+        launch.keep_leftovers = policy.keeps_leftovers();
+        launch.orphan_grace = policy.limit(Limit::Grace, kind).unwrap_or_default();
+        if let Some(hook) = &mut self.hook {
+            hook.keeper = hook.keeper.take().or_else(|| launch.keeper.clone());
+            hook.orphan_grace = launch.orphan_grace;
+        }
+        if self.notify {
+            let inherited = notifications::inherited_watchdog().filter(|_| managed);
+            let period = policy.limit(Limit::Watchdog, kind).or(inherited);
+            let micros = period.map(|period| period.as_micros().max(1).to_string().into());
+            // Without an id, any process of the tree may send heartbeats.
+            launch.env.extend([("WATCHDOG_USEC".into(), micros), ("WATCHDOG_PID".into(), None)]);
+        }
+        if self.stands_in {
+            let ids = ["LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"].into_iter();
+            launch.own_pid.extend(ids.filter(|id| notifications::names_us(id)).map(Into::into));
+        }
+        if !launch.own_pid.is_empty() {
+            // This names us too, and a client does without it.
+            launch.env.push(("LISTEN_PIDFDID".into(), None));
+        }
+    }
+
+    fn output_files(&self, policy: &Policy, kind: PeerKind) -> Vec<OutputFile> {
+        // A worker's output is also the life that it may need within the pong timeout.
+        let limit = if self.control { Limit::PongTimeout } else { Limit::ProgressTimeout };
+        let outputs = [(Standard::Stdout, &self.stdout), (Standard::Stderr, &self.stderr)];
+        (outputs.into_iter())
+            .filter(|(_, output)| matches!(output, Some(Output { route: Route::File, .. })))
+            .map(|(which, _)| OutputFile::new(which, policy.limit(limit, kind)))
+            .collect()
+    }
+
+    fn filters(&mut self) -> [Option<Box<dyn Filter>>; 2] {
+        if let Some(stream) = self.stream_filter.take() {
+            return [Some(stream), Some(Box::new(Meaningless))];
+        }
+        [self.lines.filter(), self.lines.filter()]
+    }
+}
+
+/// For output that proves nothing, such as a download's progress meter.
+struct Meaningless;
+
+impl Filter for Meaningless {
+    fn judge(&mut self, _: &[u8], _: &mut dyn FnMut(Input)) {}
+}

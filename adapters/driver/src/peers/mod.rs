@@ -1,0 +1,5 @@
+//! The kinds of peer, each of which implements the engine's [`Kind`](crate::engine::kind::Kind).
+
+pub(crate) mod child;
+pub(crate) mod connection;
+pub(crate) mod control;

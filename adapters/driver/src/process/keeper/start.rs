@@ -1,0 +1,222 @@
+//! How a keeper comes to be: by a fork where that is sound and cheap, and otherwise by an exec.
+
+use std::ffi::{CStr, CString, OsStr};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, io, process};
+
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+use super::Keeper;
+use super::link::{Heard, Link, MARKER, Plan, REVISION, Report, Request};
+use super::server::serve;
+use super::tree::KeeperTree;
+use crate::process::{Process, Tree, TreeOptions};
+use crate::sys::Launch;
+use crate::sys::host::{Handle, Host};
+use crate::sys::linux::procfs;
+use crate::sys::unix::dispositions::{AllBlocked, Dispositions};
+use crate::sys::unix::image::{dup_above_stdio, lowest_free_fd};
+use crate::sys::unix::spawn::{Image, Move};
+use crate::sys::unix::threads;
+
+/// How long a program may take to show that it is a keeper.
+const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+/// A fork copies the page tables and keeps the pages alive. Past this size an exec is cheaper.
+const FORK_BYTES: u64 = 16 << 20;
+
+/// Starts a keeper, which starts `image`. Where the system refuses subreapers it starts neither.
+pub(in crate::process) fn start(
+    keeper: &Keeper,
+    launch: &Launch,
+    mut image: Image,
+    moves: &[Move],
+) -> io::Result<Option<Box<dyn Process>>> {
+    // qemu-user refuses this call too, and may be unable to execute a keeper at all.
+    if rustix::process::child_subreaper().is_err() {
+        return Ok(None);
+    }
+    image.dispositions.get_or_insert_with(Dispositions::current);
+    let plan = Plan {
+        image,
+        terminate: launch.terminate.number(),
+        orphan_grace: launch.orphan_grace,
+        keep_leftovers: launch.keep_leftovers,
+        child_first: launch.child_first,
+        portable: launch.portable,
+        notify_socket: launch.notify_socket.as_ref().map(|path| path.as_os_str().as_bytes().into()),
+    };
+    let (ours, theirs) = UnixStream::pair()?;
+    let (link, mut theirs) = (Link(ours), OwnedFd::from(theirs));
+    dup_above_stdio(&mut theirs)?;
+    let theirs = Link(theirs.into());
+
+    let unfit = |cause: io::Error| {
+        let program = keeper.path();
+        io::Error::other(format!("cannot use {program:?} as a keeper: {cause}"))
+    };
+    let forked = keeper.program.is_none() && is_small_and_alone();
+    let pid = match forked {
+        true => fork(theirs, &link, &plan, moves),
+        false => exec(keeper, theirs, moves),
+    };
+    let host = Host { portable: launch.portable };
+    let handle = host.child(pid.map_err(unfit)?);
+    // Only now, because a process that has threads cannot be forked.
+    let revision = threads::reserve(&launch.threads).and_then(|()| {
+        let told = match forked {
+            true => link.send(Request::Start, &[]).map(|()| REVISION),
+            false => greet(&link, &plan),
+        };
+        told.map_err(unfit)
+    });
+    let result = match revision.map(|revision| (link.receive(true), revision)) {
+        Ok((Heard::Message(Report::Started(child), _), revision)) => {
+            return KeeperTree::start(host, handle, link, revision, child, launch).map(Some);
+        }
+        Ok((Heard::Message(Report::Failed(errno), _), _)) => {
+            Err(io::Error::from_raw_os_error(errno))
+        }
+        Ok((Heard::Message(Report::Unfit(errno), _), _)) => match Errno::from_raw_os_error(errno) {
+            Errno::INVAL | Errno::NOSYS | Errno::PERM | Errno::ACCESS => Ok(None),
+            errno => Err(unfit(errno.into())),
+        },
+        Ok((_, revision)) => {
+            // It may have started a child, whose id we never learnt.
+            KeeperTree::start(host, handle, link, revision, 0, launch)?.destroy();
+            return Err(unfit(io::Error::other("it died while it was starting the child")));
+        }
+        Err(error) => Err(error),
+    };
+    dismiss(host, handle);
+    result
+}
+
+/// Does a keeper's job and exits, if this process was started as one.
+pub(super) fn serve_if_asked() {
+    let mut args = env::args_os().skip(1);
+    if args.next().is_none_or(|first| first != MARKER) {
+        return;
+    }
+    let number = args.next().and_then(|fd| fd.to_str()?.parse().ok());
+    let Some(link) = number.and_then(inherit) else {
+        eprintln!("{MARKER} is only for a supervisor that starts this program as its keeper");
+        process::exit(125);
+    };
+    if link.send((Report::Hello, REVISION), &[]).is_ok()
+        && let Some(plan) = link.receive_plan()
+    {
+        serve(link, &plan, &[]);
+    }
+    leave(0)
+}
+
+fn inherit(number: RawFd) -> Option<Link> {
+    // SAFETY: neither call takes a pointer. The descriptor is open, since setting its flag
+    // worked, and this is the first line of `main`, so nothing else owns it.
+    let fd = unsafe {
+        // A keeper runs whatever it is told to, so a setuid program must never be one.
+        let privileged = libc::getauxval(libc::AT_SECURE) != 0;
+        if privileged || number < 3 || libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) != 0 {
+            return None;
+        }
+        OwnedFd::from_raw_fd(number)
+    };
+    let stream = UnixStream::from(fd);
+    stream.peer_addr().is_ok().then_some(Link(stream))
+}
+
+/// Whether a fork is both sound and cheap. With one thread, no other can appear meanwhile.
+fn is_small_and_alone() -> bool {
+    let pages = || procfs::numbers(&procfs::read("/proc/self/statm").ok()?).nth(1);
+    // The folder has two links, and one more for each thread.
+    rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3)
+        && pages().is_some_and(|pages| pages <= FORK_BYTES / rustix::param::page_size() as u64)
+}
+
+fn fork(link: Link, owners_end: &Link, plan: &Plan, moves: &[Move]) -> io::Result<Pid> {
+    // None of our handlers may ever run in the keeper.
+    let _blocked = AllBlocked::new();
+    // SAFETY: this process has one thread, so the copy holds no lock that a missing thread would
+    // have released. The copy never returns from here, so it drops nothing of ours.
+    match unsafe { libc::fork() } {
+        0 => {
+            // SAFETY: as above. Left open, it would hide the owner's death from the wait below.
+            unsafe { libc::close(owners_end.0.as_raw_fd()) };
+            let served = catch_unwind(AssertUnwindSafe(|| {
+                if let Heard::Message(Request::Start, _) = link.receive(true) {
+                    serve(link, plan, moves);
+                }
+            }));
+            leave(served.is_err().into())
+        }
+        pid => Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error),
+    }
+}
+
+/// The keeper gets the child's descriptors under the child's numbers, and passes them on.
+fn exec(keeper: &Keeper, link: Link, moves: &[Move]) -> io::Result<Pid> {
+    let taken: Vec<_> = moves.iter().map(|&(_, to)| to).collect();
+    let socket = lowest_free_fd(&taken);
+    // The link moves last, so it must be clear of every number that is moved to.
+    let link = rustix::io::fcntl_dupfd_cloexec(link, taken.into_iter().fold(socket, i32::max) + 1)?;
+    let moves = [moves, &[(link.as_raw_fd(), socket)]].concat();
+
+    let args = ["unwedge-keeper", MARKER, &socket.to_string()].map(CString::new);
+    let image = Image {
+        program: CString::new(keeper.path().as_os_str().as_bytes())?,
+        args: args.into_iter().collect::<Result<_, _>>()?,
+        // Ours, not the child's, which might keep the program from loading.
+        env: Launch::new("").environment(None)?,
+        dispositions: Some(Dispositions { blocked: u64::MAX, ignored: 0 }),
+        ..Image::default()
+    };
+    image.spawn(&moves)
+}
+
+/// Returns the keeper's revision.
+fn greet(link: &Link, plan: &Plan) -> io::Result<u8> {
+    link.0.set_read_timeout(Some(HELLO_TIMEOUT))?;
+    let Heard::Message((Report::Hello, revision), _) = link.receive(true) else {
+        return Err(io::Error::other(
+            "it did not answer; it must be `unwedge`, or call `Keeper::init` first in `main`",
+        ));
+    };
+    link.0.set_read_timeout(None)?;
+    link.send_plan(plan).map(|()| revision)
+}
+
+impl Keeper {
+    fn path(&self) -> PathBuf {
+        if let Some(program) = &self.program {
+            return program.to_path_buf();
+        }
+        // This link works even after the file has been replaced by an upgrade.
+        let own = PathBuf::from("/proc/self/exe");
+        // SAFETY: the call takes no pointers.
+        let name = unsafe { libc::getauxval(libc::AT_EXECFN) } as *const libc::c_char;
+        if own.exists() || name.is_null() {
+            return own;
+        }
+        // SAFETY: the kernel put this string on the first stack, where it stays.
+        let name = unsafe { CStr::from_ptr(name) };
+        PathBuf::from(".").join(OsStr::from_bytes(name.to_bytes()))
+    }
+}
+
+/// Removes a keeper that has no child, or a program that is no keeper.
+fn dismiss(host: Host, keeper: Handle) {
+    let options = TreeOptions::default();
+    Box::new(Tree::new(host, keeper.pid(), keeper, options)).destroy();
+}
+
+/// Exits without running the destructors or flushing the buffers of the program that we copy.
+fn leave(status: i32) -> ! {
+    // SAFETY: the call takes no pointers and does not return.
+    unsafe { libc::_exit(status) }
+}

@@ -1,0 +1,18 @@
+//! /proc, and the other things that only Linux has. Elsewhere /proc is simply found to be absent.
+
+#[cfg(target_os = "linux")]
+mod calls;
+#[cfg(target_os = "linux")]
+mod descriptors;
+#[cfg(target_os = "linux")]
+mod holders;
+#[cfg(target_os = "linux")]
+pub(crate) mod inspection;
+#[cfg(target_os = "linux")]
+pub mod parse;
+pub(crate) mod procfs;
+pub(crate) mod scan;
+#[cfg(target_os = "linux")]
+mod sock_diag;
+#[cfg(target_os = "linux")]
+mod threads;

@@ -1,0 +1,58 @@
+//! Everything that touches the operating system. Only this folder uses libc, rustix or mio.
+//!
+//! # The contract
+//!
+//! The rest of the driver names only what this file exports, and a platform provides all of it.
+//!
+//! | What | Where it is stated |
+//! |---|---|
+//! | The process table: signalling, reaping, tracing and metering | [`Kernel`], which [`Host`] meets |
+//! | What a quiet process waits on | [`source::Source`], which may be absent |
+//! | Byte streams and datagrams that never block | [`Pipe`] |
+//! | Starting a child | [`Launch`] and [`Spec`] |
+//! | Waiting for many of those at once | [`Reactor`] and [`Registration`] |
+//!
+//! These speak of a [`Signal`], a process id and an [`OwnedHandle`], and of no type of Unix's. The
+//! simulator implements the three traits.
+
+pub(crate) mod host;
+pub(crate) mod kernel;
+mod launch;
+pub(crate) mod linux;
+mod pipe;
+pub(crate) mod reaper;
+mod shared_file;
+mod sockets;
+pub mod source;
+pub(crate) mod unix;
+
+pub use host::find_process;
+pub(crate) use host::{Host, source};
+pub(crate) use kernel::{COMMAND_BYTES, KEEPER_NAME, let_go};
+pub use kernel::{ChildState, Fault, GroupScan, Identity, Kernel, Stat, Thread, Usage, Written};
+pub use launch::{CONTROL_FD, Ends, Keeper, Launch, Spec, Wiring};
+#[cfg(target_os = "linux")]
+pub use linux::parse;
+pub use linux::procfs::{Reaction, parse_stat, reaction};
+pub use pipe::{Datagram, Pipe};
+pub use reaper::{become_subreaper, reap_orphans};
+pub use shared_file::{Extent, read_back};
+pub use unix::clock::{now, timestamp};
+pub use unix::descriptor::write_all;
+pub(crate) use unix::descriptor::{Descriptor, Role};
+pub use unix::dispositions::Dispositions;
+pub(crate) use unix::files::{boot_id, is_same_file, open_without_blocking};
+pub(crate) use unix::image::leads_own_group;
+pub(crate) use unix::inherit::control_channel;
+pub(crate) use unix::notify::ManagerSocket;
+pub(crate) use unix::reactor::Reactor;
+pub use unix::registration::Registration;
+pub(crate) use unix::registration::Registry;
+pub(crate) use unix::relay::relay;
+pub use unix::signal::{ParseSignalError, Signal};
+pub(crate) use unix::splice_pipe::SplicePipe;
+pub use unix::standard::Standard;
+pub(crate) use unix::threads::reserve;
+pub use unix::threads::spawn_thread;
+pub(crate) use unix::wiring::is_about_the_program;
+pub use unix::{BorrowedHandle, OwnedHandle};

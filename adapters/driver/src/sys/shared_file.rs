@@ -1,0 +1,37 @@
+//! A regular file that we hold open for writing, and that others write to.
+
+use std::fs::File;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+
+use rustix::fs::{fstat, tell};
+
+use super::linux::procfs;
+
+/// How far a file has been written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    /// Its length, which any writer changes.
+    pub size: u64,
+    /// Our position in it, which only those that share our descriptor change.
+    pub position: u64,
+}
+
+impl Extent {
+    /// That of the file behind `fd`.
+    pub fn of(fd: BorrowedFd<'_>) -> Self {
+        let position = procfs::position(fd.as_raw_fd()).or_else(|| tell(fd).ok());
+        let size = fstat(fd).ok().and_then(|stat| stat.st_size.try_into().ok());
+        Self { size: size.unwrap_or(0), position: position.unwrap_or(0) }
+    }
+}
+
+/// The `length` bytes before `end` of the file behind `fd`, if we may read it.
+pub fn read_back(fd: BorrowedFd<'_>, end: u64, length: usize) -> Option<Vec<u8>> {
+    // A shell opens it for writing only.
+    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    let file = File::open(format!("{folder}/{}", fd.as_raw_fd())).ok()?;
+    let mut bytes = vec![0; length];
+    file.read_exact_at(&mut bytes, end.checked_sub(length as u64)?).ok()?;
+    Some(bytes)
+}

@@ -1,0 +1,25 @@
+//! What Linux and macOS have in common.
+
+pub(crate) mod clock;
+pub(crate) mod descriptor;
+pub(crate) mod dispositions;
+pub(crate) mod files;
+pub(crate) mod fork;
+pub(crate) mod image;
+pub(crate) mod inherit;
+pub(crate) mod notify;
+pub(crate) mod reactor;
+pub(crate) mod registration;
+pub(crate) mod relay;
+pub(crate) mod signal;
+pub(crate) mod sigpipe;
+pub(crate) mod spawn;
+pub(crate) mod splice_pipe;
+pub(crate) mod standard;
+pub(crate) mod threads;
+pub(crate) mod wiring;
+
+/// Something that the system has open for us, such as a pipe or a file.
+pub type OwnedHandle = std::os::fd::OwnedFd;
+/// A loan of an [`OwnedHandle`].
+pub type BorrowedHandle<'a> = std::os::fd::BorrowedFd<'a>;

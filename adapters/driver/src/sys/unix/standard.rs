@@ -1,0 +1,59 @@
+//! Our own stdout and stderr, and what is known of the writes to them.
+
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard};
+
+use crate::lock;
+
+static MID_LINE: [Mutex<bool>; 2] = [const { Mutex::new(false) }; 2];
+static WRITES: AtomicU64 = AtomicU64::new(0);
+/// For stdout and stderr: how much we have written there ourselves that no check has seen yet.
+static OWN_BYTES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+/// One of a process's two output streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standard {
+    /// Descriptor 1.
+    Stdout,
+    /// Descriptor 2.
+    Stderr,
+}
+
+impl Standard {
+    /// Our own descriptor.
+    pub fn fd(self) -> BorrowedFd<'static> {
+        match self {
+            Self::Stdout => rustix::stdio::stdout(),
+            Self::Stderr => rustix::stdio::stderr(),
+        }
+    }
+
+    /// How many times output has been forwarded to either of them.
+    pub fn writes() -> u64 {
+        WRITES.load(Ordering::Relaxed)
+    }
+
+    /// Whether the output that we last forwarded to it stopped in the middle of a line. No more is
+    /// forwarded while this is held.
+    pub fn mid_line(self) -> MutexGuard<'static, bool> {
+        lock(&MID_LINE[self as usize])
+    }
+
+    pub(crate) fn note_write() {
+        WRITES.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Says that this process is about to write to its file, which is not the child's output.
+    pub fn expect_own_write(self, length: usize) {
+        OWN_BYTES[self as usize].fetch_add(length as u64, Ordering::Relaxed);
+    }
+
+    /// How many of the `grown` bytes that its file has gained are our own.
+    pub(crate) fn take_own_bytes(self, grown: u64) -> u64 {
+        let own = &OWN_BYTES[self as usize];
+        let ours = own.load(Ordering::Relaxed).min(grown);
+        own.fetch_sub(ours, Ordering::Relaxed);
+        ours
+    }
+}
