@@ -153,6 +153,18 @@ impl Supervisor {
         self.slots.get(id)?.cold.as_ref()?.departure.cause.map(|(cause, _)| cause)
     }
 
+    /// Whether a peer's ladder has begun.
+    #[doc(hidden)]
+    pub fn is_removing(&self, id: PeerId) -> bool {
+        self.slots.get(id).is_some_and(|peer| peer.cold().departure.ladder.is_some())
+    }
+
+    /// Whether what a peer leaves behind would be kept, if it exited now.
+    #[doc(hidden)]
+    pub fn keeps_leftovers(&self, id: PeerId) -> bool {
+        self.slots.get(id).is_some_and(Peer::keeps_leftovers)
+    }
+
     /// How many peers have not had their outcome.
     pub fn len(&self) -> usize {
         self.slots.occupied()

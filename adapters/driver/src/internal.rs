@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 pub use crate::api::observe::observe;
 pub use crate::engine::{Loop, Next};
-use crate::handle::mailbox::Request;
+use crate::handle::Request;
 use crate::health::{CheckError, HealthRecord, Monitor, Status};
 use crate::peers::child::stdio::Route;
 pub use crate::process::{
@@ -20,6 +20,7 @@ pub use crate::sys::{
     find_process, parse_stat, reaction, read_back, reap_orphans, source, spawn_thread, timestamp,
     write_all,
 };
+pub use crate::sys::{bit, change_mask, is_ignored, set_of};
 use crate::{Builder, Command, Connection, Member, Output, Peer, Supervisor, Time};
 
 /// A supervisor in a simulated world, and its loop for the simulator to turn.
@@ -29,6 +30,11 @@ pub fn simulate<R>(
     spawner: impl Fn(Task) + Send + Sync + 'static,
 ) -> io::Result<(Supervisor<R>, Loop)> {
     builder.assemble(os, None, spawner)
+}
+
+/// What can read any process on this system, if anything can.
+pub fn process_source() -> Option<Box<dyn source::Source>> {
+    crate::sys::source()
 }
 
 /// A connection over a simulated pipe.

@@ -114,8 +114,7 @@ impl Peer {
             return;
         }
         self.departure_mut().exit = Some(exit);
-        let kept = self.policy.keeps_leftovers() && self.departure().ladder.is_none();
-        if !leftovers || kept || self.departure().alone {
+        if !leftovers || self.keeps_leftovers() || self.departure().alone {
             return self.mark_gone(turn.now);
         }
         self.settle(Cause::Exited, None, turn.now);
@@ -261,6 +260,10 @@ impl Peer {
 
 /// What follows from it.
 impl Peer {
+    pub fn keeps_leftovers(&self) -> bool {
+        self.policy.keeps_leftovers() && self.departure().ladder.is_none()
+    }
+
     pub(super) fn is_watched(&self) -> bool {
         let Departure { leaving_since, gone_at, cause, .. } = self.departure();
         leaving_since.is_none() && gone_at.is_none() && cause.is_none()

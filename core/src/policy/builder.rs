@@ -108,6 +108,7 @@ impl PolicyBuilder {
     /// Unless this is set, a command with no control channel is also alive while its use over the
     /// last progress timeout is real, so it may rest after its work for that long.
     #[doc(alias = "life_timeout")]
+    #[doc(alias = "liveness timeout")]
     pub fn pong_timeout(self, limit: Duration) -> Self {
         Self { pong_timeout: Some(limit), ..self }
     }
@@ -175,6 +176,7 @@ impl PolicyBuilder {
     }
 
     /// Leaves alone what a child leaves behind when it exits by itself.
+    #[doc(alias = "orphans")]
     pub fn keep_leftovers(self, keep_leftovers: bool) -> Self {
         Self { keep_leftovers, ..self }
     }

@@ -12,6 +12,11 @@ pub(crate) use rules::Rules;
 use crate::time::NEVER;
 use crate::{Limit, PeerKind, Step};
 
+/// Long enough for a runtime to print its threads.
+const DUMP_SIGNAL_WAIT: Duration = Duration::from_secs(2);
+/// Long enough for a debugger to attach and print a backtrace.
+const HOOK_WAIT: Duration = Duration::from_secs(10);
+
 /// The limits that a peer is held to, and how it is removed. Clones share one allocation.
 ///
 /// ```
@@ -70,6 +75,16 @@ impl Policy {
 
     pub(crate) fn rules(&self) -> Rules {
         self.0.given.rules
+    }
+
+    /// The same, with a default dump wait if there is a dump `signal` or a `hook` to wait for.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_room_for_dump(self, signal: bool, hook: bool) -> Self {
+        match hook.then_some(HOOK_WAIT).or(signal.then_some(DUMP_SIGNAL_WAIT)) {
+            Some(wait) if self.0.dump_wait == NEVER => self.to_builder().dump_wait(wait).resolve(),
+            _ => self,
+        }
     }
 
     pub(crate) fn silence(&self, kind: PeerKind) -> &Silence {

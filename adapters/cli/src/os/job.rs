@@ -5,7 +5,7 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
-use unwedge_driver::internal::{Reaction, Stat, parse_stat, reaction};
+use unwedge_driver::internal::{Reaction, Stat, process_source, reaction};
 
 /// Whether `terminal` is our controlling terminal.
 pub fn controls_us(terminal: impl AsFd) -> bool {
@@ -49,5 +49,5 @@ pub fn has_shell() -> bool {
 }
 
 pub fn stat(pid: u32) -> Option<Stat> {
-    parse_stat(&std::fs::read(format!("/proc/{pid}/stat")).ok()?)
+    process_source()?.stat(pid).ok()
 }

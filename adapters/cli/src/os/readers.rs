@@ -1,11 +1,14 @@
 //! Which devices our descendants are waiting to read, as /proc tells it.
 
-use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::fs;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-/// A wait on more descriptors than this is a server's, not a prompt's.
-const MOST_DESCRIPTORS: usize = 1024;
+use unwedge_driver::diagnosis::Direction;
+use unwedge_driver::internal::process_source;
+use unwedge_driver::internal::source::Call;
+
+use super::job::stat;
 
 #[derive(Debug, Default)]
 pub struct Readers {
@@ -18,27 +21,28 @@ pub struct Readers {
 /// Looks at every thread of every descendant. Where there is no /proc it finds nothing.
 pub fn survey() -> Readers {
     let mut readers = Readers::default();
-    let mut processes = vec![std::process::id()];
-    let mut ours = true;
-    while let Some(pid) = processes.pop() {
-        for thread in numbered(format!("/proc/{pid}/task")) {
-            let folder = format!("/proc/{pid}/task/{thread}");
-            let children = fs::read_to_string(format!("{folder}/children")).unwrap_or_default();
-            processes.extend(children.split_whitespace().filter_map(|pid| pid.parse::<u32>().ok()));
-            match fs::read_to_string(format!("{folder}/syscall")) {
-                _ if ours => {}
-                Ok(call) => {
-                    let fds = awaited(&folder, &call).unwrap_or_default();
-                    readers
-                        .devices
-                        .extend(fds.iter().filter_map(|fd| device(format!("{folder}/fd/{fd}"))));
-                }
-                Err(error) => {
-                    readers.opaque |= error.kind() == std::io::ErrorKind::PermissionDenied
-                }
-            }
+    let (Some(source), Some(us)) = (process_source(), stat(std::process::id())) else {
+        return readers;
+    };
+    let mut pids = source.children(&us).unwrap_or_default();
+    while let Some(pid) = pids.pop() {
+        let Ok(process) = source.stat(pid) else { continue };
+        pids.extend(source.children(&process).unwrap_or_default());
+        for thread in source.threads(&process, false).unwrap_or_default() {
+            readers.opaque |= thread.guessed;
+            let awaited = match thread.call {
+                Call::Transfer(fd, direction) => vec![(fd, direction)],
+                Call::Poll(awaited) => awaited,
+                _ => continue,
+            };
+            let through_epoll = awaited.iter().filter_map(|(fd, _)| source.details(pid, *fd));
+            let all =
+                through_epoll.flat_map(|details| details.watched).chain(awaited.iter().copied());
+            let read = all.filter(|(_, direction)| *direction == Direction::Read);
+            readers
+                .devices
+                .extend(read.filter_map(|(fd, _)| device(format!("/proc/{pid}/fd/{fd}"))));
         }
-        ours = false;
     }
     readers
 }
@@ -46,9 +50,6 @@ pub fn survey() -> Readers {
 /// Whether a process of our group that is not above us, such as a pager that reads our output,
 /// has opened one of `devices` for itself.
 pub fn has_pager(devices: &[u64]) -> bool {
-    let stat = |pid: u32| {
-        unwedge_driver::internal::parse_stat(&fs::read(format!("/proc/{pid}/stat")).ok()?)
-    };
     let Some(us) = stat(std::process::id()) else { return true };
     let is_sibling = |pid: &u32| {
         *pid != us.pid
@@ -69,83 +70,4 @@ fn numbered(folder: impl AsRef<Path>) -> impl Iterator<Item = u32> {
 
 fn device(path: String) -> Option<u64> {
     fs::metadata(path).ok().filter(|file| file.file_type().is_char_device()).map(|file| file.rdev())
-}
-
-#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux shows calls"))]
-enum Call {
-    Read,
-    Poll,
-    Select,
-    Epoll,
-}
-
-#[cfg(target_os = "linux")]
-fn classify(number: libc::c_long) -> Option<Call> {
-    Some(match number {
-        libc::SYS_read | libc::SYS_readv | libc::SYS_splice => Call::Read,
-        libc::SYS_ppoll => Call::Poll,
-        libc::SYS_pselect6 => Call::Select,
-        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => Call::Epoll,
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_poll => Call::Poll,
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_select => Call::Select,
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_epoll_wait => Call::Epoll,
-        _ => return None,
-    })
-}
-
-#[cfg(not(target_os = "linux"))]
-fn classify(_: libc::c_long) -> Option<Call> {
-    None
-}
-
-/// The descriptors that the thread waits to read, from its system call's number and arguments.
-fn awaited(folder: &str, call: &str) -> Option<Vec<u64>> {
-    let mut words = call.split_whitespace();
-    let kind = classify(words.next()?.parse().ok()?)?;
-    let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let (first, second) = (argument()?, argument()?);
-    let few =
-        |count: u64| usize::try_from(count as u32).ok().filter(|count| *count <= MOST_DESCRIPTORS);
-    let memory = |address: u64, length: usize| {
-        let mut bytes = vec![0; length];
-        File::open(format!("{folder}/mem")).ok()?.read_exact_at(&mut bytes, address).ok()?;
-        Some(bytes)
-    };
-    Some(match kind {
-        Call::Read => vec![first],
-        Call::Poll => {
-            let entries = memory(first, few(second)? * size_of::<libc::pollfd>())?;
-            let reading = |entry: &[u8; 8]| {
-                let [a, b, c, d, e, f, _, _] = *entry;
-                let fd = u64::try_from(i32::from_ne_bytes([a, b, c, d])).ok();
-                fd.filter(|_| i16::from_ne_bytes([e, f]) & libc::POLLIN != 0)
-            };
-            entries.as_chunks().0.iter().filter_map(reading).collect()
-        }
-        Call::Select => {
-            const BITS: usize = usize::BITS as usize;
-            let count = few(first)?;
-            let set = memory(second, count.div_ceil(BITS) * size_of::<usize>())?;
-            let words: Vec<_> =
-                set.as_chunks().0.iter().map(|word| usize::from_ne_bytes(*word)).collect();
-            (0..count)
-                .filter(|fd| words[fd / BITS] >> (fd % BITS) & 1 == 1)
-                .map(|fd| fd as u64)
-                .collect()
-        }
-        Call::Epoll => {
-            let watched = fs::read_to_string(format!("{folder}/fdinfo/{first}")).ok()?;
-            watched.lines().filter_map(epoll_reader).take(MOST_DESCRIPTORS).collect()
-        }
-    })
-}
-
-/// The descriptor in a line such as `tfd: 0 events: 19 data: …`, if it is watched for reading.
-fn epoll_reader(line: &str) -> Option<u64> {
-    let mut words = line.strip_prefix("tfd:")?.split_whitespace();
-    let (fd, events) = (words.next()?.parse().ok()?, u32::from_str_radix(words.nth(1)?, 16).ok()?);
-    (events & 1 != 0).then_some(fd)
 }

@@ -1,11 +1,10 @@
 //! Signals, taken by one thread. No handler is installed, so what was ignored stays ignored.
 
-use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{self, Resource, Rlimit};
 use unwedge_driver::Signal;
-use unwedge_driver::internal::Dispositions;
+use unwedge_driver::internal::{Dispositions, bit, change_mask, is_ignored, set_of};
 
 use super::job;
 
@@ -30,13 +29,7 @@ static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn note_sigpipe() {
-        // SAFETY: All zeroes is a valid `sigaction`, and a null new action changes nothing.
-        let ignored = unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(libc::SIGPIPE, std::ptr::null(), &mut action);
-            action.sa_sigaction == libc::SIG_IGN
-        };
-        SIGPIPE_WAS_IGNORED.store(ignored, Ordering::Relaxed);
+        SIGPIPE_WAS_IGNORED.store(is_ignored(libc::SIGPIPE), Ordering::Relaxed);
     }
     note_sigpipe
 };
@@ -73,14 +66,14 @@ impl Signals {
         if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
             inherited = inherited.ignoring(Signal::PIPE);
         }
-        let taken = set_of(every().map(Signal::number));
-        mask(libc::SIG_BLOCK, &taken);
+        let taken = set_of(u64::MAX);
+        change_mask(libc::SIG_BLOCK, &taken);
         Self { taken, inherited }
     }
 
     /// The signals that have come and not been taken.
     pub fn pending(&self) -> Vec<Signal> {
-        let mut set = set_of([]);
+        let mut set = set_of(0);
         // SAFETY: `set` is writable.
         unsafe { libc::sigpending(&mut set) };
         // SAFETY: `set` is an initialised set.
@@ -91,7 +84,7 @@ impl Signals {
     pub fn discard(&self, signal: Signal) {
         if self.pending().contains(&signal) {
             // SAFETY: The set is initialised, and the number is writable.
-            unsafe { libc::sigwait(&set_of([signal.number()]), &mut 0) };
+            unsafe { libc::sigwait(&set_of(bit(signal.number())), &mut 0) };
         }
     }
 
@@ -142,7 +135,8 @@ impl Signals {
 /// Whether [`Signals::wait`] can return it. The C library keeps a few signals for itself.
 pub fn can_be_taken(signal: Signal) -> bool {
     // SAFETY: The set is initialised.
-    let settable = unsafe { libc::sigismember(&set_of([signal.number()]), signal.number()) == 1 };
+    let settable =
+        unsafe { libc::sigismember(&set_of(bit(signal.number())), signal.number()) == 1 };
     settable && signal != Signal::KILL && signal != Signal::STOP
 }
 
@@ -174,34 +168,15 @@ pub fn die_of(signal: i32) {
 
 /// Runs `act` as a foreground process could, without being stopped for touching the terminal.
 pub fn without_sigttou(act: impl FnOnce()) {
-    let old = mask(libc::SIG_BLOCK, &set_of([libc::SIGTTOU]));
+    let old = change_mask(libc::SIG_BLOCK, &set_of(bit(libc::SIGTTOU)));
     act();
-    mask(libc::SIG_SETMASK, &old);
+    change_mask(libc::SIG_SETMASK, &old);
 }
 
 fn deliver_to_self(signal: i32) {
     // It is aimed at this thread, so the thread that waits for signals cannot take it.
     // SAFETY: The call takes no pointers.
     unsafe { libc::raise(signal) };
-    let old = mask(libc::SIG_UNBLOCK, &set_of([signal]));
-    mask(libc::SIG_SETMASK, &old);
-}
-
-fn set_of(signals: impl IntoIterator<Item = i32>) -> libc::sigset_t {
-    let mut set = MaybeUninit::zeroed();
-    // SAFETY: The set is emptied before use, and an unknown signal only returns -1.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        for signal in signals {
-            libc::sigaddset(set.as_mut_ptr(), signal);
-        }
-        set.assume_init()
-    }
-}
-
-fn mask(how: i32, set: &libc::sigset_t) -> libc::sigset_t {
-    let mut old = set_of([]);
-    // SAFETY: Both sets are initialised.
-    unsafe { libc::pthread_sigmask(how, set, &mut old) };
-    old
+    let old = change_mask(libc::SIG_UNBLOCK, &set_of(bit(signal)));
+    change_mask(libc::SIG_SETMASK, &old);
 }

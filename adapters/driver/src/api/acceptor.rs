@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use unwedge_core::Policy;
 
 use super::runtime::{Readiness, Runtime};
-use crate::handle::waiters::Ticket;
+use crate::handle::Ticket;
 use crate::peers::connection::Transport;
 use crate::{Connection, Error, Peer, Supervisor, lock};
 

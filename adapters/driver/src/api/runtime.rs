@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use super::acceptor::{Listener, Listening};
-pub use crate::engine::inbox::Task;
+pub use crate::engine::Task;
 pub use crate::peers::child::adopt::{Adoptable, Adoption};
 pub use crate::peers::connection::Transport;
 

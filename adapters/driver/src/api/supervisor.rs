@@ -11,17 +11,14 @@ use unwedge_core::Policy;
 use unwedge_core::wire::DEFAULT_MAX_FRAME;
 
 use super::runtime::{Adoptable, Listener, Runtime};
-use crate::engine::Loop;
-use crate::engine::inbox::{Shared, Task};
-use crate::engine::recording_core::RecordingCore;
-use crate::handle::waiters::Ticket;
+use crate::engine::{Loop, RecordingCore, Shared, Task};
+use crate::handle::Ticket;
 use crate::health::Monitor;
 use crate::journal::Journal;
 use crate::journal::writer::JournalWriter;
 use crate::peers::child;
-use crate::peers::connection::Transport;
-use crate::peers::connection::remote;
-use crate::peers::control::Far;
+use crate::peers::connection::{Transport, remote};
+use crate::peers::control::native::RemoteRole;
 use crate::process::{Os, System};
 use crate::sys::Reactor;
 use crate::{Acceptor, Command, Driver, Error, Keeper, Peer, lock};
@@ -86,7 +83,7 @@ impl<R> Supervisor<R> {
     /// If there are too many connections, or the supervisor is draining or has stopped. The
     /// worker is told why, and the connection is closed.
     pub fn attach(&self, stream: impl Transport<R>, policy: &Policy) -> Result<Peer, Error> {
-        remote::attach(&self.0.shared, stream.into_connection()?, policy, Far::Worker)
+        remote::attach(&self.0.shared, stream.into_connection()?, policy, RemoteRole::Worker)
     }
 
     /// Supervises a child that you spawned with the standard library or your runtime.

@@ -14,10 +14,9 @@ use unwedge_core::wire::{Frame, WireError};
 use unwedge_core::{Cause, Ending, Policy};
 
 use super::runtime::Runtime;
-use crate::handle::mailbox::State;
-use crate::peers::connection::Transport;
-use crate::peers::connection::remote;
-use crate::peers::control::Far;
+use crate::handle::State;
+use crate::peers::connection::{Transport, remote};
+use crate::peers::control::native::RemoteRole;
 use crate::{Connection, Error, Event, Peer, Supervisor};
 
 /// Long enough to outlast a supervisor's stalls, and short beside TCP's own timeouts.
@@ -90,7 +89,7 @@ impl<R> Worker<R> {
             io::Error::new(io::ErrorKind::InvalidInput, "the timeout is zero or too long")
         })?;
         let inherited = connection.inherited;
-        let peer = remote::attach(host.shared(), connection, &policy, Far::Supervisor)?;
+        let peer = remote::attach(host.shared(), connection, &policy, RemoteRole::Supervisor)?;
         if timeout.is_none() {
             peer.pause();
         }

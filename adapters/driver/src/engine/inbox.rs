@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::session::Session;
 use super::source::{Ready, Source};
-use crate::handle::waiters::Waiters;
+use crate::handle::{Mailbox, Waiters};
 use crate::process::Os;
 use crate::sys::{Registration, Registry};
 use crate::{Error, lock};
@@ -105,7 +105,7 @@ impl Shared {
     }
 }
 
-/// A peer's place in the loop. Dropping it frees the place.
+/// A peer's slot in the loop. Dropping it frees the slot.
 pub(crate) struct SlotGuard {
     pub shared: Arc<Shared>,
     pub slot: usize,
@@ -113,6 +113,10 @@ pub(crate) struct SlotGuard {
 }
 
 impl SlotGuard {
+    pub fn mailbox(&self) -> Mailbox {
+        Mailbox::new(self.registration(Source::Mail).waker, self.shared.drains.clone())
+    }
+
     pub fn registration(&self, source: Source) -> Registration {
         let waker = SlotWaker { shared: Arc::downgrade(&self.shared), slot: self.slot, source };
         Registration {

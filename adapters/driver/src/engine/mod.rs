@@ -3,11 +3,12 @@
 //! Each [`Loop::turn`] takes in what is ready, services a bounded number of woken peers, each
 //! under a byte budget, and then runs the core's timers. Nothing in a turn waits for a peer.
 
-pub(crate) mod flow;
-pub(crate) mod inbox;
-pub(crate) mod recording_core;
-pub(crate) mod session;
-pub(crate) mod source;
+mod flow;
+mod inbox;
+mod kind;
+mod recording_core;
+mod session;
+mod source;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -21,10 +22,15 @@ use unwedge_core::{Command, Exit, Input, PeerId, Time};
 use crate::health::Heartbeat;
 use crate::lock;
 use crate::sys::Reactor;
-use inbox::Shared;
-use recording_core::{Action, RecordingCore, Witness};
-use session::Session;
-use source::{Ready, Source};
+pub(crate) use flow::{Effort, Flow};
+pub use inbox::Task;
+pub(crate) use inbox::{Shared, SlotGuard};
+pub(crate) use kind::{Context, Kind};
+use recording_core::Action;
+pub(crate) use recording_core::RecordingCore;
+pub(crate) use session::Session;
+use session::Visit;
+pub(crate) use source::{Ready, Source};
 
 /// So that the timers, and the runtime's other tasks, get their turn however many peers flood.
 const PEERS_A_TURN: usize = 64;
@@ -50,7 +56,7 @@ pub enum Next {
 pub struct Loop {
     shared: Arc<Shared>,
     reactor: Option<Reactor>,
-    decider: RecordingCore,
+    core: RecordingCore,
     entries: Entries,
     /// The slot of each of the core's peers.
     slots: Vec<usize>,
@@ -79,7 +85,7 @@ impl Entries {
     fn wake(&mut self, slot: usize, ready: Ready) {
         // Events for a slot that is empty are stale, or early: an arrival starts with all ready.
         if let Some(Some(entry)) = self.by_slot.get_mut(slot) {
-            entry.session.ready.add(ready);
+            entry.session.state.ready.add(ready);
             if !std::mem::replace(&mut entry.woken, true) {
                 self.woken.push_back(slot);
             }
@@ -88,16 +94,12 @@ impl Entries {
 }
 
 impl Loop {
-    pub(crate) fn new(
-        shared: Arc<Shared>,
-        reactor: Option<Reactor>,
-        decider: RecordingCore,
-    ) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, reactor: Option<Reactor>, core: RecordingCore) -> Self {
         let (entries, slots, alarms) = Default::default();
         Self {
             shared,
             reactor,
-            decider,
+            core,
             entries,
             slots,
             alarms,
@@ -117,7 +119,7 @@ impl Loop {
             let Some(slot) = self.entries.woken.pop_front() else { break };
             self.service(slot);
         }
-        self.decider.handle_timeout(self.now());
+        self.core.handle_timeout(self.now());
         self.obey();
         let next_tick = self.heartbeat.as_ref().map(|heartbeat| heartbeat.tick_at(self.now()));
 
@@ -128,12 +130,12 @@ impl Loop {
             return Next::Done;
         }
         let alarm = self.alarms.first().map(|(time, _)| *time);
-        Next::Sleep(alarm.into_iter().chain(self.decider.poll_timeout()).chain(next_tick).min())
+        Next::Sleep(alarm.into_iter().chain(self.core.poll_timeout()).chain(next_tick).min())
     }
 
     /// The core, for the simulator to replace with one that it has restored.
     pub fn core_mut(&mut self) -> &mut unwedge_core::Supervisor {
-        &mut self.decider.core
+        &mut self.core.inner
     }
 
     pub(crate) fn reactor(&self) -> io::Result<&Reactor> {
@@ -175,15 +177,17 @@ impl Loop {
         // No peer is admitted after a drain is requested, so these all came before it.
         arrivals.into_iter().for_each(|session| self.install(Box::new(session)));
         if let Some(within) = drain {
-            self.tell_all(|session, witness| session.prepare_for_drain(drains, witness));
-            self.decider.drain(self.now(), within);
+            self.tell_all(|visit| visit.prepare_for_drain(drains));
+            self.core.drain(self.now(), within);
             self.obey();
         }
         abandoned
     }
 
     fn install(&mut self, session: Box<Session>) {
-        let id = self.decider.add(self.now(), &session.policy, session.kind, || session.name());
+        let id = self
+            .core
+            .add(self.now(), &session.policy, session.kind, || session.peer.name(&session.mailbox));
         let id = id.expect("the inbox refuses peers while draining, and memory ends before ids");
         let slot = session.guard.slot;
         if self.slots.len() <= id.index() {
@@ -221,18 +225,17 @@ impl Loop {
     fn service(&mut self, slot: usize) {
         if let Some(entry) = &mut self.entries.by_slot[slot] {
             entry.woken = false;
-            self.visit(slot, Session::service);
+            self.visit(slot, |visit, scratch| visit.service(scratch));
             self.obey();
         }
     }
 
     /// Lets a session act, and then gives it the turn and the alarm that it wants.
-    fn visit(&mut self, slot: usize, act: impl FnOnce(&mut Session, &mut Witness<'_>, &mut [u8])) {
+    fn visit(&mut self, slot: usize, act: impl FnOnce(&mut Visit<'_>, &mut [u8])) {
         let now = self.now();
         let Some(entry) = &mut self.entries.by_slot[slot] else { return };
-        let mut witness = Witness { decider: &mut self.decider, id: entry.id, now };
-        act(&mut entry.session, &mut witness, &mut self.scratch);
-        let alarm = entry.session.alarm();
+        act(&mut entry.session.visit(&mut self.core, entry.id, now), &mut self.scratch);
+        let alarm = entry.session.peer.alarm();
         if alarm != entry.alarm {
             if let Some(old) = std::mem::replace(&mut entry.alarm, alarm) {
                 self.alarms.remove(&(old, slot));
@@ -240,13 +243,13 @@ impl Loop {
             self.alarms.extend(alarm.map(|time| (time, slot)));
             self.alarms_as_of = self.alarms_as_of.max(now);
         }
-        if entry.session.has_work() {
+        if entry.session.state.ready != Ready::NONE {
             self.entries.wake(slot, Ready::NONE);
         }
     }
 
     fn obey(&mut self) {
-        while let Some((id, action)) = self.decider.poll_action() {
+        while let Some((id, action)) = self.core.poll_action() {
             let slot = self.slots[id.index()];
             let command = match action {
                 Action::Obey(command) => command,
@@ -259,9 +262,7 @@ impl Loop {
             };
             self.shared.os.overhear(id, &command);
             let Command::Outcome(outcome) = command else {
-                self.visit(slot, |session, witness, scratch| {
-                    session.obey(command, witness, scratch)
-                });
+                self.visit(slot, |visit, scratch| visit.obey(command, scratch));
                 continue;
             };
             if let Some(entry) = self.entries.by_slot[slot].take() {
@@ -269,15 +270,15 @@ impl Loop {
                 if let Some(alarm) = entry.alarm {
                     self.alarms.remove(&(alarm, slot));
                 }
-                entry.session.mailbox.deliver(self.decider.take_events(id));
+                entry.session.mailbox.deliver(self.core.take_events(id));
                 entry.session.finish(id, outcome);
             }
         }
     }
 
-    fn tell_all(&mut self, act: impl Fn(&mut Session, &mut Witness<'_>)) {
+    fn tell_all(&mut self, act: impl Fn(&mut Visit<'_>)) {
         for slot in 0..self.entries.by_slot.len() {
-            self.visit(slot, |session, witness, _| act(session, witness));
+            self.visit(slot, |visit, _| act(visit));
             self.obey();
         }
     }
@@ -289,13 +290,8 @@ impl Drop for Loop {
         let abandoned = self.empty_inbox(Waker::noop());
         // If a supervisor still counts on this loop, its heartbeat is left to lapse.
         self.heartbeat.take_if(|_| abandoned).into_iter().for_each(Heartbeat::retire);
-        self.tell_all(|_, witness| witness.tell(Input::Kill));
-        // A kill action needs the runtime, which this very call may be holding up.
-        self.tell_all(|session, witness| {
-            if session.is_connection() {
-                witness.tell(Input::Gone);
-            }
-        });
+        self.tell_all(|visit| visit.cx.tell(Input::Kill));
+        self.tell_all(|visit| visit.peer.abandon(&mut visit.cx));
         for _ in 0..LAST_ROUNDS {
             if self.entries.occupied == 0 {
                 return;
@@ -305,11 +301,11 @@ impl Drop for Loop {
             }
         }
         // Whatever is left cannot be killed or cannot be delivered, but it still gets its outcome.
-        self.tell_all(|session, witness| {
-            session.note_survivors(witness.now);
+        self.tell_all(|visit| {
+            visit.give_up();
             let exited = Input::Exited { exit: Exit::Unknown, leftovers: false };
             for input in [Input::Unblocked, exited, Input::Gone, Input::Eof] {
-                witness.tell(input);
+                visit.cx.tell(input);
             }
         });
     }

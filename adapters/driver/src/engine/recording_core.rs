@@ -6,16 +6,17 @@ use std::time::Duration;
 use unwedge_core::{AddError, Command, Input, PeerId, PeerKind, Policy, Supervisor, Time};
 
 use crate::Event;
-use crate::handle::mailbox::Mailbox;
 use crate::journal::writer::JournalWriter;
 
 #[derive(Debug)]
 pub(crate) struct RecordingCore {
-    pub core: Supervisor,
+    pub inner: Supervisor,
     journal: Option<JournalWriter>,
     /// Commands that were given before an event arose, and the events that wait behind them.
     queue: VecDeque<(PeerId, Action)>,
     queued_events: usize,
+    /// Room for the events of one read, which are delivered together.
+    pub batch: Vec<Event>,
 }
 
 /// What the loop is to do next about a peer.
@@ -27,7 +28,13 @@ pub(crate) enum Action {
 
 impl RecordingCore {
     pub fn new(journal: Option<JournalWriter>) -> Self {
-        Self { core: Supervisor::new(), journal, queue: VecDeque::new(), queued_events: 0 }
+        Self {
+            batch: Vec::new(),
+            inner: Supervisor::new(),
+            journal,
+            queue: VecDeque::new(),
+            queued_events: 0,
+        }
     }
 
     pub fn add(
@@ -38,42 +45,56 @@ impl RecordingCore {
         name: impl FnOnce() -> String,
     ) -> Result<PeerId, AddError> {
         match &mut self.journal {
-            None => self.core.add(now, policy, kind),
-            Some(writer) => writer.record(|it| it.add(&mut self.core, now, policy, kind, &name())),
+            None => self.inner.add(now, policy, kind),
+            Some(writer) => writer.record(|it| it.add(&mut self.inner, now, policy, kind, &name())),
         }
     }
 
     #[inline]
     pub fn handle(&mut self, now: Time, id: PeerId, input: Input) {
         match &mut self.journal {
-            None => self.core.handle(now, id, input),
-            Some(writer) => writer.record(|it| it.handle(&mut self.core, now, id, input)),
+            None => self.inner.handle(now, id, input),
+            Some(writer) => writer.record(|it| it.handle(&mut self.inner, now, id, input)),
         }
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
         match &mut self.journal {
-            None => self.core.handle_timeout(now),
-            Some(writer) => writer.record(|it| it.handle_timeout(&mut self.core, now)),
+            None => self.inner.handle_timeout(now),
+            Some(writer) => writer.record(|it| it.handle_timeout(&mut self.inner, now)),
         }
     }
 
     pub fn drain(&mut self, now: Time, within: Duration) {
         match &mut self.journal {
-            None => self.core.drain(now, within),
-            Some(writer) => writer.record(|it| it.drain(&mut self.core, now, within)),
+            None => self.inner.drain(now, within),
+            Some(writer) => writer.record(|it| it.drain(&mut self.inner, now, within)),
         }
     }
 
     pub fn poll_action(&mut self) -> Option<(PeerId, Action)> {
         let Some(next) = self.queue.pop_front() else {
-            return self.core.poll_command().map(|(id, command)| (id, Action::Obey(command)));
+            return self.inner.poll_command().map(|(id, command)| (id, Action::Obey(command)));
         };
         self.queued_events -= usize::from(matches!(next.1, Action::Deliver(_)));
         if self.queue.is_empty() {
             self.queue = VecDeque::new();
         }
         Some(next)
+    }
+
+    /// Returns the event if it can be delivered now, and otherwise keeps it until it can.
+    #[inline]
+    pub fn in_order(&mut self, peer: PeerId, event: Event) -> Option<Event> {
+        while let Some((id, command)) = self.inner.poll_command() {
+            self.queue.push_back((id, Action::Obey(command)));
+        }
+        if self.queue.is_empty() {
+            return Some(event);
+        }
+        self.queue.push_back((peer, Action::Deliver(event)));
+        self.queued_events += 1;
+        None
     }
 
     /// The events of a peer that wait behind its outcome, which must be the last that is heard.
@@ -90,55 +111,14 @@ impl RecordingCore {
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
-        self.core.poll_timeout()
+        self.inner.poll_timeout()
     }
 }
 
 impl Drop for RecordingCore {
     fn drop(&mut self) {
         if let Some(writer) = self.journal.take() {
-            writer.close(&self.core);
+            writer.close(&self.inner);
         }
-    }
-}
-
-/// A line to the core about one peer, at one moment.
-pub(crate) struct Witness<'a> {
-    pub decider: &'a mut RecordingCore,
-    pub id: PeerId,
-    pub now: Time,
-}
-
-impl Witness<'_> {
-    pub fn cause(&self) -> Option<unwedge_core::Cause> {
-        self.decider.core.cause(self.id)
-    }
-
-    #[inline]
-    pub fn tell(&mut self, input: Input) {
-        self.decider.handle(self.now, self.id, input);
-    }
-
-    /// Hands the caller an event, after any verdict that the core has already given. Call it
-    /// before telling the core of the event's cause.
-    pub fn emit(&mut self, mailbox: &Mailbox, event: Event) {
-        if let Some(event) = self.in_order(event) {
-            mailbox.deliver([event]);
-        }
-    }
-
-    /// Returns the event if it can be delivered now, and otherwise keeps it until it can.
-    #[inline]
-    pub fn in_order(&mut self, event: Event) -> Option<Event> {
-        let RecordingCore { core, queue, queued_events, .. } = &mut *self.decider;
-        while let Some((id, command)) = core.poll_command() {
-            queue.push_back((id, Action::Obey(command)));
-        }
-        if queue.is_empty() {
-            return Some(event);
-        }
-        queue.push_back((self.id, Action::Deliver(event)));
-        *queued_events += 1;
-        None
     }
 }

@@ -27,7 +27,7 @@ impl Source {
 }
 
 /// A set of sources that may have something for us.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Ready(u16);
 
 impl Ready {
@@ -49,6 +49,13 @@ impl Ready {
 
     pub fn set(&mut self, source: Source) {
         self.0 |= 1 << source as u16;
+    }
+
+    /// Removes `source`, and says whether it was there.
+    pub fn take(&mut self, source: Source) -> bool {
+        let had = self.has(source);
+        self.0 &= !(1 << source as u16);
+        had
     }
 
     pub fn add(&mut self, other: Self) {

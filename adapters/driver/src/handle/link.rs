@@ -4,9 +4,10 @@
 use std::io::{self, ErrorKind};
 use std::task::{Context, Poll};
 
-use unwedge_core::wire::{Channel, Frame, Hello};
+use unwedge_core::wire::Frame;
 
 use super::mailbox::Wakers;
+use super::protocol::Protocol;
 use crate::Error;
 use crate::sys::Pipe;
 
@@ -15,7 +16,7 @@ const UNSENT: usize = 256 * 1024;
 
 #[derive(Debug)]
 pub(crate) struct Link {
-    pub channel: Channel,
+    pub protocol: Box<dyn Protocol>,
     pub pipe: Option<Box<dyn Pipe>>,
     /// Whether work has been sent that the core has not been told of.
     pub assigned: bool,
@@ -41,11 +42,9 @@ enum Writing {
 }
 
 impl Link {
-    pub fn new(pipe: Box<dyn Pipe>, max_frame: u32) -> Result<Self, Error> {
-        let mut hello = Hello::default();
-        hello.max_frame = max_frame;
-        Ok(Self {
-            channel: Channel::with_hello(hello)?,
+    pub fn new(pipe: Box<dyn Pipe>, protocol: Box<dyn Protocol>) -> Self {
+        Self {
+            protocol,
             pipe: Some(pipe),
             assigned: false,
             taken: 0,
@@ -54,15 +53,19 @@ impl Link {
             stalled: false,
             unflushed: false,
             senders: Wakers::default(),
-        })
+        }
     }
 
     pub fn buffered(&self) -> usize {
-        self.channel.unsent() + self.channel.unread()
+        self.unsent() + self.protocol.buffered().1
+    }
+
+    pub fn unsent(&self) -> usize {
+        self.protocol.buffered().0
     }
 
     fn has_room(&self) -> bool {
-        self.channel.unsent() < UNSENT
+        self.unsent() < UNSENT
     }
 
     pub fn poll_send(&mut self, cx: &mut Context<'_>, frame: &Frame) -> Poll<Result<(), Error>> {
@@ -77,7 +80,7 @@ impl Link {
         if self.writing != Writing::Open {
             return Err(Error::Closed);
         }
-        self.channel.send(frame)?;
+        self.protocol.send(frame)?;
         self.reported = matches!(frame, Frame::Progress(_));
         if !self.stalled {
             self.write();
@@ -112,9 +115,9 @@ impl Link {
 
     /// Writes what it can without waiting.
     pub fn write(&mut self) {
-        let (unsent, written) = (self.channel.unsent(), self.write_all());
+        let (unsent, written) = (self.unsent(), self.write_all());
         if self.stalled {
-            self.taken += unsent.saturating_sub(self.channel.unsent());
+            self.taken += unsent.saturating_sub(self.unsent());
         }
         self.stalled = written.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
         if written.is_err() && !self.stalled {
@@ -130,10 +133,10 @@ impl Link {
         else {
             return Ok(());
         };
-        while let pending @ [_, ..] = self.channel.pending() {
+        while let pending @ [_, ..] = self.protocol.pending() {
             match pipe.write(pending)? {
                 0 => return Err(ErrorKind::WriteZero.into()),
-                written => self.channel.advance(written),
+                written => self.protocol.advance(written),
             }
             self.unflushed = true;
         }
@@ -159,8 +162,8 @@ impl Link {
             let _ = pipe.map(|mut pipe| pipe.shutdown());
             self.writing = Writing::Broken;
         }
-        if self.channel.unsent() + self.channel.unread() > 0 {
-            self.channel = Channel::new();
+        if self.buffered() > 0 {
+            self.protocol.clear();
         }
         std::mem::take(&mut self.senders).wake();
     }

@@ -12,8 +12,6 @@ use unwedge_core::{Health, Input};
 use super::link::Link;
 use super::stdin::StdinWriter;
 use super::waiters::{Ticket, Waiters};
-use crate::engine::inbox::SlotGuard;
-use crate::engine::source::Source;
 use crate::sys::Standard;
 use crate::{Event, Outcome, Signal, lock};
 
@@ -27,7 +25,7 @@ pub(crate) struct Mailbox {
     pub link: Option<Mutex<Link>>,
     pub stdin: Option<Box<Mutex<StdinWriter>>>,
     state: Mutex<State>,
-    /// Wakes the loop for [`Source::Mail`].
+    /// Wakes the loop, to read the requests or to fill the room that was made.
     waker: Waker,
     /// How many times its supervisor has been asked to drain.
     drains: Arc<AtomicU64>,
@@ -77,12 +75,7 @@ pub(crate) struct State {
 }
 
 impl Mailbox {
-    pub fn new(
-        guard: &SlotGuard,
-        pid: Option<u32>,
-        link: Option<Link>,
-        stdin: Option<StdinWriter>,
-    ) -> Self {
+    pub fn new(waker: Waker, drains: Arc<AtomicU64>) -> Self {
         let state = State {
             requests: Vec::new(),
             events: VecDeque::new(),
@@ -103,12 +96,12 @@ impl Mailbox {
             end_wakers: Waiters::default(),
         };
         Self {
-            link: link.map(Mutex::new),
-            stdin: stdin.map(|stdin| Box::new(Mutex::new(stdin))),
+            link: None,
+            stdin: None,
             state: Mutex::new(state),
-            waker: guard.registration(Source::Mail).waker,
-            drains: guard.shared.drains.clone(),
-            pid,
+            waker,
+            drains,
+            pid: None,
             address: None,
         }
     }

@@ -1,10 +1,19 @@
-//! The caller's side of a peer: its handle, its events and its outcome.
+//! The caller's side of a peer: its handle, its events and its outcome, and what it writes to.
 
 pub(crate) mod capture;
 pub(crate) mod event;
-pub(crate) mod link;
-pub(crate) mod mailbox;
+mod link;
+mod mailbox;
 pub(crate) mod outcome;
 pub(crate) mod peer;
-pub(crate) mod stdin;
-pub(crate) mod waiters;
+mod protocol;
+mod stdin;
+mod waiters;
+
+pub(crate) use capture::{Capture, Tail};
+pub(crate) use link::Link;
+pub(crate) use mailbox::{Mailbox, Request, State};
+pub(crate) use outcome::Findings;
+pub(crate) use protocol::{Listener, Protocol};
+pub(crate) use stdin::StdinWriter;
+pub(crate) use waiters::{Ticket, Waiters};

@@ -1,4 +1,4 @@
-//! The kinds of peer, each of which implements the engine's [`Kind`](crate::engine::kind::Kind).
+//! The kinds of peer, each of which implements the engine's [`Kind`](crate::engine::Kind).
 
 pub(crate) mod child;
 pub(crate) mod connection;

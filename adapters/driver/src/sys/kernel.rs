@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use unwedge_core::life::Thread;
 use unwedge_core::{Exit, Time};
 
 use super::Registration;
@@ -183,19 +184,6 @@ pub struct Written {
     pub by_calls: u64,
     /// To pages of files on a disk, by any means.
     pub to_pages: u64,
-}
-
-/// One thread's demand for a core.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Thread {
-    /// Its id.
-    pub id: u32,
-    /// Its waits for a core, not counting one that is still going on.
-    pub waited: Duration,
-    /// How often it has been given a core.
-    pub wakeups: u64,
-    /// If it is running or wants to, how many times it has gone to sleep in its life.
-    pub runnable: Option<u64>,
 }
 
 /// A keeper's name while it holds a tree. It is unlike the owner's, so that to kill that by name

@@ -29,7 +29,7 @@ pub(crate) mod unix;
 pub use host::find_process;
 pub(crate) use host::{Host, source};
 pub(crate) use kernel::{COMMAND_BYTES, KEEPER_NAME, let_go};
-pub use kernel::{ChildState, Fault, GroupScan, Identity, Kernel, Stat, Thread, Usage, Written};
+pub use kernel::{ChildState, Fault, GroupScan, Identity, Kernel, Stat, Usage, Written};
 pub use launch::{CONTROL_FD, Ends, Keeper, Launch, Spec, Wiring};
 #[cfg(target_os = "linux")]
 pub use linux::parse;
@@ -40,7 +40,7 @@ pub use shared_file::{Extent, read_back};
 pub use unix::clock::{now, timestamp};
 pub use unix::descriptor::write_all;
 pub(crate) use unix::descriptor::{Descriptor, Role};
-pub use unix::dispositions::Dispositions;
+pub use unix::dispositions::{Dispositions, bit, change_mask, is_ignored, set_of};
 pub(crate) use unix::files::{boot_id, is_same_file, open_without_blocking};
 pub(crate) use unix::image::leads_own_group;
 pub(crate) use unix::inherit::control_channel;

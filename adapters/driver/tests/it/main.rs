@@ -2,3 +2,4 @@
 
 mod health;
 mod journal;
+mod layers;

@@ -19,7 +19,7 @@ fn an_adopted_tree_is_removed_and_its_status_left_for_the_caller() {
         eventually("the tree is empty", || process.status(now()).empty);
         process.release();
         tether.assert_free();
-        assert_eq!(spawned.child.wait().unwrap().signal(), Some(Signal::TERM));
+        assert_eq!(spawned.child.wait().unwrap().signal(), Some(Signal::TERM.number()));
     }
 }
 

@@ -66,7 +66,7 @@ fn a_keeper_that_is_stopped_or_told_to_end_carries_on() {
         signal(keeper, sent);
     }
     eventually("it has stopped", || stat(keeper).unwrap().state == b'T');
-    child.process.signal_tree(now(), Signal::USR1.number(), true);
+    child.process.signal_tree(now(), Signal::USR1, true);
     let exit = child.until("the tree is empty", |status| status.empty).exit;
     assert_eq!(exit.and_then(|exit| exit.signal()), Some(Signal::USR1.number()));
 }

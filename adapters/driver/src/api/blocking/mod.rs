@@ -22,7 +22,7 @@ use std::thread::{self, Thread};
 
 pub use worker::Worker;
 
-use crate::engine::inbox::Task;
+use crate::engine::Task;
 use crate::engine::{Loop, Next};
 use crate::{Builder, Command, Error, Outcome, Output};
 

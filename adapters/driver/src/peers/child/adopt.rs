@@ -8,14 +8,11 @@ use std::{fmt, io};
 
 use unwedge_core::{Exit, PeerKind, Policy, Sample, Time};
 
-use super::running::TreeGuard;
 use super::spawn::{connect, prepare};
-use crate::engine::inbox::Shared;
-use crate::engine::session::{Body, Session};
-use crate::peers::control::Far;
+use super::tree_guard::TreeGuard;
+use crate::engine::{Session, Shared};
 use crate::process::{Process, TreeStatus};
-use crate::sys::Signal;
-use crate::sys::{Descriptor, Registration, Role, Standard};
+use crate::sys::{Descriptor, Registration, Role, Signal, Standard};
 use crate::{Containment, Error, Member, Output, Peer};
 
 /// A child that a supervisor on the runtime `R` can take over.
@@ -104,7 +101,7 @@ pub(crate) fn adopt(
     let readers = [Standard::Stdout, Standard::Stderr].map(reader);
     let (child, mut mailbox) = connect(&guard, tree, readers, pipes, None)?;
     mailbox.pid = standing.ok();
-    Session::start(guard, policy.clone(), kind, Far::Worker, mailbox, Body::Child(child))
+    Session::start(guard, policy.clone(), kind, mailbox, child)
 }
 
 /// A child that was reaped before we had it. Its id may be a stranger's, so nothing is signalled.

@@ -6,9 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use unwedge_core::{Time, Verdict};
 
-use super::running::TreeGuard;
-use crate::engine::inbox::SlotGuard;
-use crate::engine::source::Source;
+use super::tree_guard::TreeGuard;
+use crate::engine::{SlotGuard, Source};
 use crate::process::Spawned;
 use crate::sys::{Launch, Registration, Spec, Wiring};
 use crate::{Error, Signal, Snapshot, lock};

@@ -9,3 +9,4 @@ pub(crate) mod progress_file;
 pub(crate) mod running;
 pub(crate) mod spawn;
 pub(crate) mod stdio;
+mod tree_guard;

@@ -1,6 +1,5 @@
 //! A child's sd_notify socket, and the service manager that its messages are passed on to.
 
-use crate::sys::OwnedHandle;
 use std::collections::VecDeque;
 use std::env;
 use std::io::ErrorKind;
@@ -10,11 +9,9 @@ use unwedge_core::health::NotifyRelay;
 use unwedge_core::{Health, Input, Notification, PeerKind, Policy, Time};
 
 use crate::Event;
-use crate::engine::flow::Flow;
-use crate::engine::recording_core::Witness;
-use crate::handle::mailbox::Mailbox;
+use crate::engine::{Context, Flow};
 use crate::process::Process;
-use crate::sys::{Datagram, ManagerSocket, Pipe};
+use crate::sys::{Datagram, ManagerSocket, OwnedHandle, Pipe};
 
 /// How many datagrams are read in one turn. The kernel queues about ten, or 512 under systemd.
 const DATAGRAMS: usize = 512;
@@ -34,8 +31,7 @@ impl Notifications {
     pub fn read(
         &mut self,
         process: &mut dyn Process,
-        mailbox: &Mailbox,
-        witness: &mut Witness<'_>,
+        cx: &mut Context<'_>,
         scratch: &mut [u8],
     ) -> Flow {
         // One byte more than the limit, so that a datagram that was cut short is seen to be.
@@ -55,15 +51,15 @@ impl Notifications {
                 process.set_main(pid);
             }
             if let Some(manager) = &mut self.manager {
-                manager.pass_on(&buffer[..length], fds, witness.now);
+                manager.pass_on(&buffer[..length], fds, cx.now);
             }
             if let Some(status) = notification.status() {
-                witness.emit(mailbox, Event::Status(status.into()));
+                cx.emit(Event::Status(status.into()));
             }
             if notification.inputs().any(|input| input == Input::Stopping) {
-                witness.emit(mailbox, Event::Stopping);
+                cx.emit(Event::Stopping);
             }
-            notification.inputs().filter(|_| self.judged).for_each(|input| witness.tell(input));
+            notification.inputs().filter(|_| self.judged).for_each(|input| cx.tell(input));
         }
         Flow::More
     }

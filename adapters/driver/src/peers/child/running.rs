@@ -1,8 +1,7 @@
-//! A child that has been started: its tree, its output and its sd_notify socket.
+//! A child that has been started: its tree, its output, its control link and its sd_notify socket.
 
-use crate::sys::OwnedHandle;
-
-use unwedge_core::{Health, Input, Step, Time, Verdict};
+use unwedge_core::stream::{Conclusion, Judge};
+use unwedge_core::{Command, Health, Input, Outcome, Step, Time, Verdict};
 
 use super::examination::Examination;
 use super::hook::Hook;
@@ -10,14 +9,11 @@ use super::notifications::{Manager, Notifications};
 use super::progress_file::ProgressFile;
 use super::stdio::file::OutputFile;
 use super::stdio::reader::OutputReader;
-use crate::engine::flow::{Effort, Flow};
-use crate::engine::inbox::SlotGuard;
-use crate::engine::recording_core::Witness;
-use crate::engine::source::{Ready, Source};
-use crate::handle::capture::Tail;
-use crate::handle::mailbox::Mailbox;
-use crate::handle::outcome::Findings;
-use crate::process::Process;
+use super::tree_guard::TreeGuard;
+use crate::engine::{Context, Effort, Flow, Kind, Ready, Source};
+use crate::handle::{Findings, Mailbox, Request, Tail};
+use crate::peers::control::{self, LinkReader};
+use crate::sys::OwnedHandle;
 use crate::{Error, Event, Signal, Snapshot};
 
 /// How much of the last output a verdict shows.
@@ -26,6 +22,7 @@ const LAST_OUTPUT: usize = 1024;
 pub(crate) struct Running {
     tree: TreeGuard,
     pub readers: [OutputReader; 2],
+    link: LinkReader,
     pub output_files: Vec<OutputFile>,
     pub notify: Option<Box<Notifications>>,
     pub progress_file: Option<Box<ProgressFile>>,
@@ -56,39 +53,12 @@ enum Stage {
     Empty,
 }
 
-/// A process that is destroyed if it is dropped before it is released.
-pub(crate) struct TreeGuard {
-    process: Option<Box<dyn Process>>,
-    /// For an adopted child: collects its status through the type that spawned it.
-    pub reap: Option<Box<dyn FnOnce() + Send>>,
-}
-
-impl TreeGuard {
-    pub fn new(process: Box<dyn Process>) -> Self {
-        Self { process: Some(process), reap: None }
-    }
-
-    pub fn process(&mut self) -> &mut dyn Process {
-        self.process.as_deref_mut().expect("only `release` takes it, and that consumes the tree")
-    }
-
-    pub fn release(mut self) {
-        self.process.take().into_iter().for_each(Process::release);
-    }
-}
-
-impl Drop for TreeGuard {
-    fn drop(&mut self) {
-        self.process.take().into_iter().for_each(Process::destroy);
-        self.reap.take().into_iter().for_each(|reap| reap());
-    }
-}
-
 impl Running {
     pub fn new(tree: TreeGuard, readers: [OutputReader; 2]) -> Self {
         Self {
             tree,
             readers,
+            link: LinkReader::default(),
             output_files: Vec::new(),
             notify: None,
             progress_file: None,
@@ -109,46 +79,42 @@ impl Running {
         }
     }
 
-    pub fn alarm(&self) -> Option<Time> {
-        let file = self.progress_file.as_ref().map(|file| file.next_check);
-        let hook = self.hook.as_ref().and_then(|hook| hook.recheck);
-        let output = self.output_files.iter().map(|file| file.next_check).min();
-        let manager = self.notify.as_ref().and_then(|notify| notify.manager.as_ref()?.alarm());
-        let [stdout, stderr] = self.readers.each_ref().map(OutputReader::alarm);
-        [self.recheck, file, hook, output, manager, stdout, stderr].into_iter().flatten().min()
+    /// Reads the sources that are ready, and those that were held.
+    fn read(&mut self, ready: Ready, effort: Effort, cx: &mut Context<'_>, scratch: &mut [u8]) {
+        for (source, reader) in [Source::Stdout, Source::Stderr].into_iter().zip(&mut self.readers)
+        {
+            cx.read(source, ready, |cx| match self.reading_ended {
+                true => Flow::Drained,
+                false => reader.pump(effort, &mut self.tail, cx, scratch),
+            });
+            if self.tail.take_changed() {
+                self.last_output = cx.now;
+            }
+        }
+        cx.read(Source::Notify, ready, |cx| self.read_notifications(cx, scratch));
+        self.link.service(ready, effort, cx, scratch);
     }
 
-    pub fn pump(
-        &mut self,
-        source: Source,
-        effort: Effort,
-        mailbox: &Mailbox,
-        witness: &mut Witness<'_>,
-        scratch: &mut [u8],
-    ) -> Flow {
-        let reader = match source {
-            Source::Stdout => &mut self.readers[0],
-            Source::Stderr => &mut self.readers[1],
-            _ => return self.read_notifications(mailbox, witness, scratch),
-        };
-        if self.reading_ended {
-            return Flow::Drained;
+    /// Reports the child's exit, and the end of its tree, but only after all that they wrote.
+    fn report_exit(&mut self, effort: Effort, cx: &mut Context<'_>, scratch: &mut [u8]) {
+        let Some(news) = self.status(effort, cx, scratch) else { return };
+        self.read(Ready::ALL, Effort::Last, cx, scratch);
+        let leftovers = matches!(news, Input::Exited { leftovers: true, .. });
+        let over = !leftovers || cx.core.inner.keeps_leftovers(cx.id);
+        if over {
+            self.stop_reading(leftovers, cx);
         }
-        let flow = reader.pump(effort, mailbox, &mut self.tail, witness, scratch);
-        if self.tail.take_changed() {
-            self.last_output = witness.now;
+        let backlog = self.backlog(cx);
+        cx.report_back_pressure(backlog);
+        cx.tell(news);
+        if over && let Some(mut link) = cx.mailbox.link() {
+            control::close(&mut link, cx);
         }
-        flow
     }
 
-    fn read_notifications(
-        &mut self,
-        mailbox: &Mailbox,
-        witness: &mut Witness<'_>,
-        scratch: &mut [u8],
-    ) -> Flow {
+    fn read_notifications(&mut self, cx: &mut Context<'_>, scratch: &mut [u8]) -> Flow {
         let Some(notify) = &mut self.notify else { return Flow::Drained };
-        notify.read(self.tree.process(), mailbox, witness, scratch)
+        notify.read(self.tree.process(), cx, scratch)
     }
 
     fn manager(&mut self) -> Option<&mut Manager> {
@@ -156,24 +122,18 @@ impl Running {
     }
 
     /// Attends to all that is polled, and to the hook.
-    pub fn check_helpers(
-        &mut self,
-        ready: Ready,
-        effort: Effort,
-        mailbox: &Mailbox,
-        witness: &mut Witness<'_>,
-    ) {
-        let now = witness.now;
+    fn check_helpers(&mut self, ready: Ready, effort: Effort, cx: &mut Context<'_>) {
+        let now = cx.now;
         let is_due = |check: Time| effort == Effort::Look || check <= now;
         if let Some(file) = &mut self.progress_file
             && is_due(file.next_check)
             && file.check(now)
         {
-            witness.tell(Input::Output);
+            cx.tell(Input::Output);
         }
         for file in self.output_files.iter_mut().filter(|file| is_due(file.next_check)) {
             if file.check(now, self.tree.process(), &mut self.tail) {
-                witness.tell(Input::Output);
+                cx.tell(Input::Output);
             }
         }
         if let Some(manager) = self.manager() {
@@ -182,36 +142,34 @@ impl Running {
         if ready.has(Source::Helper) || ready.has(Source::Alarm) {
             match self.hook.as_mut().map(|hook| hook.has_finished(now)) {
                 None | Some(Ok(false)) => {}
-                Some(ended) => self.end_hook(ended.err(), mailbox, witness),
+                Some(ended) => self.end_hook(ended.err(), cx),
             }
         }
     }
 
     /// What the core has yet to hear of the child's exit and the end of its tree.
-    pub fn status(
+    fn status(
         &mut self,
         effort: Effort,
-        mailbox: &Mailbox,
-        findings: &mut Findings,
-        witness: &mut Witness<'_>,
+        cx: &mut Context<'_>,
         scratch: &mut [u8],
     ) -> Option<Input> {
         if self.stage == Stage::Empty {
             return None;
         }
-        let now = witness.now;
+        let now = cx.now;
         let mut status = self.tree.process().status(now);
         let exited = status.exit.or(self.tree.process().exit()).is_some();
         if exited && !status.empty && self.stage == Stage::Running && self.notify.is_some() {
             // Its last words may name a successor.
-            self.read_notifications(mailbox, witness, scratch);
+            self.read_notifications(cx, scratch);
             status = self.tree.process().status(now);
         }
         self.recheck = status.recheck.filter(|_| !status.empty);
-        self.warn(mailbox);
+        self.warn(cx.mailbox);
         let stopped = self.tree.process().stopped();
         if std::mem::replace(&mut self.stopped, stopped) != stopped {
-            mailbox.deliver(stopped.map(Event::Suspended));
+            cx.mailbox.deliver(stopped.map(Event::Suspended));
         }
         // A decision will not wait for a scan, and must not blame a child that has exited.
         let unconfirmed = self.tree.process().exit().filter(|_| effort == Effort::Look);
@@ -222,43 +180,12 @@ impl Running {
         let stage = if status.empty { Stage::Empty } else { Stage::Leftovers };
         match (std::mem::replace(&mut self.stage, stage), stage) {
             (Stage::Running, Stage::Leftovers) => {
-                findings.leftovers = self.tree.process().members(now);
+                cx.state.findings.leftovers = self.tree.process().members(now);
                 Some(Input::Exited { exit, leftovers: true })
             }
             (Stage::Running, _) => Some(Input::Exited { exit, leftovers: false }),
             (_, Stage::Empty) => Some(Input::Gone),
             _ => None,
-        }
-    }
-
-    pub fn sample(&mut self, mailbox: &Mailbox, witness: &mut Witness<'_>) {
-        if let Some(sample) = self.examination.sample(self.tree.process(), witness.now) {
-            witness.tell(sample);
-        }
-        self.warn(mailbox);
-    }
-
-    pub fn inspect(&mut self, witness: &mut Witness<'_>) {
-        if let Some(inspection) = self.examination.inspect(self.tree.process(), witness.now) {
-            witness.tell(inspection);
-        }
-    }
-
-    pub fn signal(&mut self, signal: Signal) {
-        self.tree.process().signal_child(signal);
-    }
-
-    pub fn signal_group(&mut self, signal: Signal) {
-        self.tree.process().signal_group(signal);
-    }
-
-    pub fn signal_tree(&mut self, signal: Signal, now: Time) {
-        self.tree.process().signal_tree(now, signal, false);
-    }
-
-    pub fn handle_health(&mut self, health: Health) {
-        if let Some(manager) = self.manager() {
-            manager.handle_health(health);
         }
     }
 
@@ -273,7 +200,7 @@ impl Running {
     }
 
     /// Records what the tree is doing, before the ladder disturbs it.
-    pub fn convicted(&mut self, verdict: Verdict, now: Time) -> Snapshot {
+    fn convicted(&mut self, verdict: Verdict, now: Time) -> Snapshot {
         let tree = self.tree.process().describe(now);
         let mut diagnosis = self.examination.diagnose(self.tree.process(), verdict, now);
         diagnosis.output_repeats = self.only_repeats(verdict, now);
@@ -282,33 +209,6 @@ impl Running {
             hook.brief(self.tree.process().pid(), verdict, &snapshot);
         }
         snapshot
-    }
-
-    /// Returns how many processes were signalled.
-    pub fn take_step(
-        &mut self,
-        step: Step,
-        guard: &SlotGuard,
-        mailbox: &Mailbox,
-        witness: &mut Witness<'_>,
-    ) -> usize {
-        if let Some(manager) = self.manager() {
-            manager.handle_leaving(witness.now);
-        }
-        // What it closes from now on is part of its end, which our own exit will tell of.
-        self.readers.iter_mut().for_each(|reader| reader.on_close = None);
-        let signalled = self.signal_step(step, witness.now);
-        self.warn(mailbox);
-        match self.hook.as_mut().filter(|_| step == Step::Dump) {
-            Some(hook) => {
-                if let Err(error) = hook.start(guard, witness.now) {
-                    self.end_hook(Some(error), mailbox, witness);
-                }
-            }
-            None if step == Step::Dump => self.end_hook(None, mailbox, witness),
-            None => self.hook = None,
-        }
-        signalled
     }
 
     fn signal_step(&mut self, step: Step, now: Time) -> usize {
@@ -330,49 +230,142 @@ impl Running {
         }
     }
 
-    fn end_hook(&mut self, error: Option<Error>, mailbox: &Mailbox, witness: &mut Witness<'_>) {
+    fn end_hook(&mut self, error: Option<Error>, cx: &mut Context<'_>) {
         let warning = error.map(|error| format!("the on-stuck hook did not start: {error}"));
-        mailbox.deliver(warning.map(Event::Warning));
+        cx.mailbox.deliver(warning.map(Event::Warning));
         self.hook = None;
         // Nothing says when the dump that a signal asked for has been written.
         if self.dump.is_none() {
-            witness.tell(Input::Dumped);
+            cx.tell(Input::Dumped);
         }
     }
 
-    /// Returns the survivors.
-    pub fn give_up(&mut self, now: Time) -> Vec<u32> {
-        self.reading_ended = true;
-        self.tree.process().members(now)
-    }
-
     /// Nothing more is to be read. Leftovers that are `kept` get a relay for what they write.
-    pub fn stop_reading(&mut self, kept: bool, witness: &mut Witness<'_>) {
+    fn stop_reading(&mut self, kept: bool, cx: &mut Context<'_>) {
         self.reading_ended = true;
         for reader in &mut self.readers {
             if kept {
-                self.handed_over.extend(reader.hand_over(witness));
+                self.handed_over.extend(reader.hand_over(cx));
             }
-            reader.close(witness);
+            reader.close(cx);
             reader.on_close = None;
         }
     }
 
-    /// Whether the last of its output is still unwritten, and whether any has just been written.
-    pub fn delivery(&mut self, witness: &mut Witness<'_>) -> (bool, bool) {
+    fn warn(&mut self, mailbox: &Mailbox) {
+        while let Some(degradation) = self.tree.process().degradation() {
+            tracing::warn!(pid = mailbox.pid, "{degradation}");
+            mailbox.deliver([Event::Warning(degradation.to_string())]);
+        }
+    }
+}
+
+impl Kind for Running {
+    fn name(&self, mailbox: &Mailbox) -> String {
+        let program = self.program.as_deref().unwrap_or("child");
+        mailbox.pid.map(|pid| format!("{program}[{pid}]")).unwrap_or_default()
+    }
+
+    fn alarm(&self) -> Option<Time> {
+        let file = self.progress_file.as_ref().map(|file| file.next_check);
+        let hook = self.hook.as_ref().and_then(|hook| hook.recheck);
+        let output = self.output_files.iter().map(|file| file.next_check).min();
+        let manager = self.notify.as_ref().and_then(|notify| notify.manager.as_ref()?.alarm());
+        let [stdout, stderr] = self.readers.each_ref().map(OutputReader::alarm);
+        let link = self.link.next_keep_alive;
+        [self.recheck, link, file, hook, output, manager, stdout, stderr]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn service(&mut self, ready: Ready, effort: Effort, cx: &mut Context<'_>, scratch: &mut [u8]) {
+        self.read(ready, effort, cx, scratch);
+        self.check_helpers(ready, effort, cx);
+        if ready.has(Source::Process) || ready.has(Source::Alarm) {
+            self.report_exit(effort, cx, scratch);
+        }
+    }
+
+    fn backlog(&mut self, cx: &mut Context<'_>) -> (bool, bool) {
         let (mut behind, mut moved) = (false, false);
         for reader in &mut self.readers {
             if let Some(writer) = reader.writer() {
                 behind |= self.reading_ended && writer.is_behind();
                 moved |= writer.take_moved();
             }
-            reader.check_writer(witness);
-            reader.tidy(self.tree.process(), witness.now);
+            reader.check_writer(cx);
+            reader.tidy(self.tree.process(), cx.now);
         }
         (behind, moved)
     }
 
-    pub fn finish(mut self: Box<Self>, mailbox: &Mailbox, findings: &mut Findings) {
+    fn request(&mut self, request: Request, cx: &mut Context<'_>) {
+        match request {
+            Request::Signal(signal) => self.tree.process().signal_child(signal),
+            Request::SignalGroup(signal) => self.tree.process().signal_group(signal),
+            Request::SignalTree(signal) => {
+                _ = self.tree.process().signal_tree(cx.now, signal, false)
+            }
+            Request::Close(which) => self.readers[which as usize].close(cx),
+            Request::Recheck => cx.state.ready.set(Source::Process),
+            Request::Tell(_) | Request::Release => {}
+        }
+    }
+
+    fn obey(&mut self, command: Command, cx: &mut Context<'_>) {
+        let input = match command {
+            Command::Sample => self.examination.sample(self.tree.process(), cx.now),
+            Command::Inspect => self.examination.inspect(self.tree.process(), cx.now),
+            Command::Probe => {
+                let dialect = self.readers[0].stream().and_then(Judge::built_in);
+                return cx.mailbox.deliver([Event::Probe { dialect }]);
+            }
+            _ => return,
+        };
+        if let Some(input) = input {
+            cx.tell(input);
+        }
+        self.warn(cx.mailbox);
+    }
+
+    fn verdict(&mut self, verdict: Verdict, cx: &mut Context<'_>) -> Option<Snapshot> {
+        if let Some(manager) = self.manager() {
+            manager.handle_health(verdict.health);
+        }
+        let convicted = matches!(verdict.health, Health::Stuck | Health::DeadlineExceeded);
+        let snapshot = convicted.then(|| self.convicted(verdict, cx.now))?;
+        Some(cx.state.findings.snapshot.insert(snapshot).clone())
+    }
+
+    fn step(&mut self, step: Step, cx: &mut Context<'_>) -> usize {
+        if let Some(manager) = self.manager() {
+            manager.handle_leaving(cx.now);
+        }
+        // What it closes from now on is part of its end, which our own exit will tell of.
+        self.readers.iter_mut().for_each(|reader| reader.on_close = None);
+        let signalled = self.signal_step(step, cx.now);
+        self.warn(cx.mailbox);
+        match self.hook.as_mut().filter(|_| step == Step::Dump) {
+            Some(hook) => {
+                if let Err(error) = hook.start(cx.guard, cx.now) {
+                    self.end_hook(Some(error), cx);
+                }
+            }
+            None if step == Step::Dump => self.end_hook(None, cx),
+            None => self.hook = None,
+        }
+        cx.state.ready.set(Source::Process);
+        signalled
+    }
+
+    fn give_up(&mut self, cx: &mut Context<'_>) {
+        self.reading_ended = true;
+        cx.state.findings.survivors = self.tree.process().members(cx.now);
+    }
+
+    fn finish(mut self: Box<Self>, decided: &Outcome, mailbox: &Mailbox, findings: &mut Findings) {
+        findings.stream = self.readers[0].stream().map(|judge| Conclusion::new(decided, judge));
         for (source, destination) in std::mem::take(&mut self.handed_over) {
             if let Err(error) = self.tree.process().leave_relay(source, destination) {
                 let warning = format!("the leftovers' output cannot be relayed: {error}");
@@ -388,12 +381,5 @@ impl Running {
         tree.release();
         findings.output_error = stdout.error.take().or(stderr.error.take());
         (findings.stdout, findings.stderr) = (stdout.into_captured(), stderr.into_captured());
-    }
-
-    fn warn(&mut self, mailbox: &Mailbox) {
-        while let Some(degradation) = self.tree.process().degradation() {
-            tracing::warn!(pid = mailbox.pid, "{degradation}");
-            mailbox.deliver([Event::Warning(degradation.to_string())]);
-        }
     }
 }

@@ -1,40 +1,29 @@
 //! From a [`Command`] to a peer in the loop.
 
-use crate::sys::Ends;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use unwedge_core::{Input, Limit, PeerKind, Policy};
 
 use super::hook::Hook;
-use super::notifications;
-use super::notifications::{Manager, Notifications};
+use super::notifications::{self, Manager, Notifications};
 use super::progress_file::ProgressFile;
-use super::running::{Running, TreeGuard};
+use super::running::Running;
 use super::stdio::file::OutputFile;
 use super::stdio::filter::Filter;
 use super::stdio::reader::OutputReader;
 use super::stdio::{Route, Supply};
-use crate::engine::inbox::{Shared, SlotGuard};
-use crate::engine::session::{Body, Session};
-use crate::engine::source::Source;
-use crate::handle::link::Link;
-use crate::handle::mailbox::Mailbox;
-use crate::handle::stdin::StdinWriter;
-use crate::peers::control::Far;
+use super::tree_guard::TreeGuard;
+use crate::engine::{Session, Shared, SlotGuard, Source};
+use crate::handle::{Link, Mailbox, StdinWriter};
+use crate::peers::control::native::{Native, RemoteRole};
 use crate::process::Spawned;
-use crate::sys::{Pipe, Spec, Standard, Wiring};
+use crate::sys::{Ends, Pipe, Spec, Standard, Wiring};
 use crate::{Command, Error, Output, Peer};
-
-/// Long enough for a runtime to print its threads.
-const DUMP_SIGNAL_WAIT: Duration = Duration::from_secs(2);
-/// Long enough for a debugger to attach and print a backtrace.
-const HOOK_WAIT: Duration = Duration::from_secs(10);
 
 pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, Error> {
     let kind = command.kind()?;
-    let policy = command.settled_policy(kind);
+    let policy = command.settled_policy();
     let manager = command.stands_in.then(|| Manager::inherited(&policy, kind)).flatten();
     command.fit_launch_to(&policy, kind, manager.is_some());
     let guard = shared.reserve(false)?;
@@ -69,7 +58,8 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     let (mut child, mut mailbox) =
         connect(&guard, TreeGuard::new(process), [stdout, stderr], stdio, input)?;
     if let Some(channel) = attach(channel, &guard, Source::Channel)? {
-        mailbox.link = Some(Link::new(channel, shared.max_frame)?.into());
+        mailbox.link =
+            Some(Link::new(channel, Native::boxed(RemoteRole::Worker, shared.max_frame)?).into());
     }
     mailbox.state().wants_messages = !command.stands_in;
     child.notify = attach(notify, &guard, Source::Notify)?
@@ -81,7 +71,7 @@ pub(crate) fn spawn(shared: &Arc<Shared>, mut command: Command) -> Result<Peer, 
     child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
     (child.terminate, child.child_first, child.dump) =
         (terminate, child_first, command.dump_signal);
-    Session::start(guard, policy, kind, Far::Worker, mailbox, Body::Child(child))
+    Session::start(guard, policy, kind, mailbox, child)
 }
 
 /// Gives a child's tree and standard streams their registrations.
@@ -96,8 +86,9 @@ pub(super) fn connect(
     readers[0].connect(attach(stdout, guard, Source::Stdout)?, tree.process())?;
     readers[1].connect(attach(stderr, guard, Source::Stderr)?, tree.process())?;
     let stdin = attach(stdin, guard, Source::Stdin)?.map(|pipe| StdinWriter::new(pipe, input));
-    let pid = Some(tree.process().pid());
-    let mailbox = Mailbox::new(guard, pid, None, stdin);
+    let mut mailbox = guard.mailbox();
+    (mailbox.pid, mailbox.stdin) =
+        (Some(tree.process().pid()), stdin.map(|it| Box::new(it.into())));
     Ok((Box::new(Running::new(tree, readers)), mailbox))
 }
 
@@ -163,22 +154,16 @@ impl Command {
     }
 
     /// Its policy, with room on the ladder for a dump that was asked for.
-    fn settled_policy(&self, kind: PeerKind) -> Policy {
+    fn settled_policy(&self) -> Policy {
         static DEFAULT: LazyLock<Policy> = LazyLock::new(Policy::default);
-        const VALID: &str = "a valid policy stays valid with these changes";
         let policy = match &self.policy {
             Some(policy) => policy.clone(),
-            None if self.notify => Policy::builder().service().build().expect(VALID),
+            None if self.notify => {
+                Policy::builder().service().build().expect("the defaults suit a service")
+            }
             None => DEFAULT.clone(),
         };
-        let wait =
-            (self.hook.as_ref().map(|_| HOOK_WAIT)).or(self.dump_signal.map(|_| DUMP_SIGNAL_WAIT));
-        match wait {
-            Some(wait) if policy.limit(Limit::DumpWait, kind).is_none() => {
-                policy.to_builder().dump_wait(wait).build().expect(VALID)
-            }
-            _ => policy,
-        }
+        policy.with_room_for_dump(self.dump_signal.is_some(), self.hook.is_some())
     }
 
     fn fit_launch_to(&mut self, policy: &Policy, kind: PeerKind, managed: bool) {

@@ -5,22 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use unwedge_core::wire::{Channel, Frame};
-use unwedge_core::{Input, PeerKind, Policy};
+use unwedge_core::{Input, PeerKind, Policy, Step, Time};
 
-use super::KillAction;
-use crate::engine::inbox::{Shared, SlotGuard};
-use crate::engine::recording_core::Witness;
-use crate::engine::session::{Body, Session};
-use crate::engine::source::Source;
-use crate::handle::link::Link;
-use crate::handle::mailbox::Mailbox;
-use crate::peers::control::Far;
-use crate::{Connection, Error, Peer, contain};
+use super::{Connection, KillAction};
+use crate::engine::{Context, Effort, Kind, Ready, Session, Shared, Source};
+use crate::handle::{Link, Mailbox};
+use crate::peers::control::LinkReader;
+use crate::peers::control::native::{Native, RemoteRole};
+use crate::{Error, Peer, contain};
 
 /// How much of its supervisor's messages a worker holds. Past this it stops reading.
 const WORKER_INBOX: usize = 16 * 1024 * 1024;
 
-pub(crate) struct Remote {
+/// A worker, or in a worker its supervisor.
+struct Remote {
+    role: RemoteRole,
+    reader: LinkReader,
     action: Option<KillAction>,
     /// While the action runs: whether it has succeeded.
     done: Option<Arc<AtomicBool>>,
@@ -28,28 +28,61 @@ pub(crate) struct Remote {
 
 impl Remote {
     /// Starts the action, now that the connection has been closed.
-    pub fn remove(&mut self, guard: &SlotGuard, witness: &mut Witness<'_>) {
+    fn remove(&mut self, cx: &mut Context<'_>) {
         if let Some(mut action) = self.action.take() {
             let done = self.done.insert(Arc::default()).clone();
-            let (registration, peer) = (guard.registration(Source::Helper).waker, witness.id);
-            (guard.shared.spawner)(Box::pin(async move {
+            let (waker, peer) = (cx.guard.registration(Source::Helper).waker, cx.id);
+            (cx.guard.shared.spawner)(Box::pin(async move {
                 let action = poll_fn(|cx| contain("the kill action", || action.as_mut().poll(cx))?);
                 match action.await {
                     Ok(()) => done.store(true, Ordering::Release),
                     Err(error) => tracing::error!(%peer, %error, "the kill action failed"),
                 }
-                registration.wake();
+                waker.wake();
             }));
         }
         if self.done.is_none() {
-            witness.tell(Input::Gone);
+            cx.tell(Input::Gone);
+        }
+    }
+}
+
+impl Kind for Remote {
+    fn name(&self, mailbox: &Mailbox) -> String {
+        mailbox.address.map(|address| address.to_string()).unwrap_or_default()
+    }
+
+    fn is_reported(&self) -> bool {
+        self.role == RemoteRole::Worker
+    }
+
+    fn alarm(&self) -> Option<Time> {
+        self.reader.next_keep_alive
+    }
+
+    fn service(&mut self, ready: Ready, effort: Effort, cx: &mut Context<'_>, scratch: &mut [u8]) {
+        self.reader.service(ready, effort, cx, scratch);
+        if self.done.as_ref().is_some_and(|done| done.load(Ordering::Acquire)) {
+            cx.tell(Input::Gone);
         }
     }
 
-    pub fn check(&mut self, witness: &mut Witness<'_>) {
-        if self.done.as_ref().is_some_and(|done| done.load(Ordering::Acquire)) {
-            witness.tell(Input::Gone);
+    fn step(&mut self, step: Step, cx: &mut Context<'_>) -> usize {
+        if step == Step::Dump {
+            cx.tell(Input::Dumped);
+        } else if step >= Step::Terminate {
+            if let Some(mut link) = cx.mailbox.link() {
+                link.close();
+            }
+            (cx.state.held, self.reader.next_keep_alive) = (Ready::NONE, None);
+            self.remove(cx);
         }
+        0
+    }
+
+    /// A kill action needs the runtime, which the drop may be holding up.
+    fn abandon(&mut self, cx: &mut Context<'_>) {
+        cx.tell(Input::Gone);
     }
 }
 
@@ -58,7 +91,7 @@ pub(crate) fn attach(
     shared: &Arc<Shared>,
     connection: Connection,
     policy: &Policy,
-    far: Far,
+    role: RemoteRole,
 ) -> Result<Peer, Error> {
     let Connection { mut pipe, kill_action, address, .. } = connection;
     let guard = shared.reserve(true).inspect_err(|error| {
@@ -69,13 +102,13 @@ pub(crate) fn attach(
         }
     })?;
     pipe.attach(&guard.registration(Source::Channel))?;
-    let link = Link::new(pipe, shared.max_frame)?;
-    let mut mailbox = Mailbox::new(&guard, None, Some(link), None);
+    let mut mailbox = guard.mailbox();
+    mailbox.link = Some(Link::new(pipe, Native::boxed(role, shared.max_frame)?).into());
     mailbox.address = address;
-    if far == Far::Supervisor {
+    if role == RemoteRole::Supervisor {
         mailbox.state().capacity = WORKER_INBOX;
     }
-    let kind = PeerKind::socket().cancellable(far == Far::Worker);
-    let body = Body::Remote(Remote { action: kill_action, done: None });
-    Session::start(guard, policy.clone(), kind, far, mailbox, body)
+    let kind = PeerKind::socket().cancellable(role == RemoteRole::Worker);
+    let remote = Remote { role, reader: LinkReader::default(), action: kill_action, done: None };
+    Session::start(guard, policy.clone(), kind, mailbox, Box::new(remote))
 }

@@ -10,10 +10,9 @@ use std::time::Duration;
 use rustix::fs::{AtFlags, Dir, Mode, OFlags};
 use rustix::io::Errno;
 use unwedge_core::Time;
+use unwedge_core::life::Thread;
 
-use crate::sys::kernel::{
-    COMMAND_BYTES, Fault, Identity, KEEPER_NAME, Stat, Thread, Usage, Written,
-};
+use crate::sys::kernel::{COMMAND_BYTES, Fault, Identity, KEEPER_NAME, Stat, Usage, Written};
 use crate::sys::unix::dispositions::bit;
 
 /// The longest argument that Linux takes.

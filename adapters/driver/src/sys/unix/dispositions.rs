@@ -20,7 +20,7 @@ impl Dispositions {
     /// Rust's runtime ignores SIGPIPE before `main`, which hides how it was inherited, so it is
     /// taken to be at its default. See [`Dispositions::ignoring`].
     pub fn current() -> Self {
-        let mask = swap_mask(None);
+        let mask = change_mask(libc::SIG_BLOCK, &set_of(0));
         let mut current = Self::default();
         for signal in 1..=LAST {
             // SAFETY: `mask` is an initialised set, and an unknown signal only returns -1.
@@ -47,22 +47,23 @@ pub(crate) struct AllBlocked(libc::sigset_t);
 
 impl AllBlocked {
     pub(crate) fn new() -> Self {
-        Self(swap_mask(Some(&set_of(u64::MAX))))
+        Self(change_mask(libc::SIG_SETMASK, &set_of(u64::MAX)))
     }
 }
 
 impl Drop for AllBlocked {
     fn drop(&mut self) {
-        swap_mask(Some(&self.0));
+        change_mask(libc::SIG_SETMASK, &self.0);
     }
 }
 
-pub(crate) const fn bit(signal: i32) -> u64 {
+/// The bit that stands for a signal.
+pub const fn bit(signal: i32) -> u64 {
     1 << (signal - 1)
 }
 
 /// The set of these signals, without those that the C library reserves.
-pub(crate) fn set_of(bits: u64) -> libc::sigset_t {
+pub fn set_of(bits: u64) -> libc::sigset_t {
     let mut set = MaybeUninit::zeroed();
     // SAFETY: the set is zeroed and then emptied, and an unknown signal only returns -1.
     unsafe {
@@ -97,7 +98,8 @@ pub(crate) fn set_ignored(signal: i32, ignored: bool) {
     unsafe { libc::signal(signal, action) };
 }
 
-pub(crate) fn is_ignored(signal: i32) -> bool {
+/// Whether this process ignores the signal.
+pub fn is_ignored(signal: i32) -> bool {
     // SAFETY: all zeroes is a valid `sigaction`, and a null new action changes nothing.
     unsafe {
         let mut action: libc::sigaction = mem::zeroed();
@@ -106,10 +108,10 @@ pub(crate) fn is_ignored(signal: i32) -> bool {
     }
 }
 
-fn swap_mask(new: Option<&libc::sigset_t>) -> libc::sigset_t {
+/// Changes this thread's mask as `how` says, and returns the one before.
+pub fn change_mask(how: i32, signals: &libc::sigset_t) -> libc::sigset_t {
     let mut old = set_of(0);
-    let new = new.map_or(ptr::null(), ptr::from_ref);
-    // SAFETY: `new` is null or an initialised set, and `old` is writable.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, new, &mut old) };
+    // SAFETY: `signals` is an initialised set, and `old` is writable.
+    unsafe { libc::pthread_sigmask(how, signals, &mut old) };
     old
 }

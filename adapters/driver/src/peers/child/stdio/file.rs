@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use unwedge_core::Time;
 
-use crate::handle::capture::Tail;
+use crate::handle::Tail;
 use crate::process::Process;
-use crate::sys;
-use crate::sys::{Extent, Standard, Written};
+use crate::sys::{self, Extent, Standard, Written};
 
 const MOST_OFTEN: Duration = Duration::from_millis(10);
 /// Output is noticed up to this much late, which only favours the child.

@@ -1,6 +1,5 @@
 //! One stream of a child's output: reading it, judging it and passing it on.
 
-use crate::sys::OwnedHandle;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
@@ -11,12 +10,10 @@ use unwedge_core::{Input, Time};
 use super::filter::Filter;
 use super::writer::OutputWriter;
 use super::{OnClose, Route};
-use crate::engine::flow::{Effort, Flow};
-use crate::engine::recording_core::Witness;
-use crate::handle::capture::{Capture, Tail};
-use crate::handle::mailbox::Mailbox;
+use crate::engine::{Context, Effort, Flow};
+use crate::handle::{Capture, Mailbox, Tail};
 use crate::process::Process;
-use crate::sys::{Pipe, Registration, Standard};
+use crate::sys::{OwnedHandle, Pipe, Registration, Standard};
 use crate::{Captured, Event};
 
 /// What a pipe holds before it is widened. A read of this much means that the child was waiting.
@@ -139,19 +136,18 @@ impl OutputReader {
     pub fn pump(
         &mut self,
         effort: Effort,
-        mailbox: &Mailbox,
         tail: &mut Tail,
-        witness: &mut Witness<'_>,
+        cx: &mut Context<'_>,
         scratch: &mut [u8],
     ) -> Flow {
-        self.check_writer(witness);
+        self.check_writer(cx);
         let Some(pipe) = &mut self.pipe else { return Flow::Drained };
         let mut budget = effort.budget(BUDGET, &mut **pipe);
         while budget > 0 {
-            let full = effort != Effort::Last && self.sink.is_full(mailbox);
+            let full = effort != Effort::Last && self.sink.is_full(cx.mailbox);
             if !full && let Some(length) = self.divert(tail, scratch) {
-                witness.tell(Input::Output);
-                self.narrow_at = Some(witness.now + FLOOD_OVER);
+                cx.tell(Input::Output);
+                self.narrow_at = Some(cx.now + FLOOD_OVER);
                 budget = budget.saturating_sub(length);
                 continue;
             }
@@ -162,7 +158,7 @@ impl OutputReader {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => return Flow::Drained,
                 // A terminal whose other side has closed gives an error in place of EOF.
                 Ok(0) | Err(_) => {
-                    self.close(witness);
+                    self.close(cx);
                     return Flow::Drained;
                 }
             };
@@ -174,11 +170,11 @@ impl OutputReader {
             }
             // A pipe that was too full to narrow is tried again once it is being read.
             if bytes.len() >= NARROW || self.widened && self.narrow_at.is_none() {
-                self.narrow_at = Some(witness.now + FLOOD_OVER);
+                self.narrow_at = Some(cx.now + FLOOD_OVER);
             }
             budget = budget.saturating_sub(bytes.len());
             tail.push(bytes);
-            self.pass_on(bytes, mailbox, witness);
+            self.pass_on(bytes, cx);
         }
         Flow::More
     }
@@ -197,33 +193,30 @@ impl OutputReader {
         Some(length)
     }
 
-    fn pass_on(&mut self, bytes: &[u8], mailbox: &Mailbox, witness: &mut Witness<'_>) {
+    fn pass_on(&mut self, bytes: &[u8], cx: &mut Context<'_>) {
         match &mut self.sink {
             Sink::OutputWriter(writer) => writer.push(None, bytes),
-            Sink::Events => witness.emit(
-                mailbox,
-                match self.which {
-                    Standard::Stdout => Event::Stdout(Bytes::copy_from_slice(bytes)),
-                    Standard::Stderr => Event::Stderr(Bytes::copy_from_slice(bytes)),
-                },
-            ),
+            Sink::Events => cx.emit(match self.which {
+                Standard::Stdout => Event::Stdout(Bytes::copy_from_slice(bytes)),
+                Standard::Stderr => Event::Stderr(Bytes::copy_from_slice(bytes)),
+            }),
             Sink::Capture(capture) => capture.push(bytes),
             Sink::Nowhere => {}
         }
         match &mut self.filter {
-            Some(filter) => filter.judge(bytes, &mut |input| witness.tell(input)),
-            None => witness.tell(Input::Output),
+            Some(filter) => filter.judge(bytes, &mut |input| cx.tell(input)),
+            None => cx.tell(Input::Output),
         }
     }
 
     /// If the destination has failed, closes the pipe, so that the child learns as it would have.
-    pub fn check_writer(&mut self, witness: &mut Witness<'_>) {
+    pub fn check_writer(&mut self, cx: &mut Context<'_>) {
         let Some((Some(error), ended)) = self.writer().map(OutputWriter::take_error) else {
             return;
         };
         self.error.get_or_insert(error);
         if ended {
-            self.close(witness);
+            self.close(cx);
         }
     }
 
@@ -242,20 +235,20 @@ impl OutputReader {
         }
     }
 
-    pub fn close(&mut self, witness: &mut Witness<'_>) {
+    pub fn close(&mut self, cx: &mut Context<'_>) {
         self.pipe = None;
         if let Some(filter) = &mut self.filter {
-            filter.finish(&mut |input| witness.tell(input));
+            filter.finish(&mut |input| cx.tell(input));
         }
     }
 
     /// Stops reading. Returns the pipe, if it is still open, and where its output should go.
     pub fn hand_over(
         &mut self,
-        witness: &mut Witness<'_>,
+        cx: &mut Context<'_>,
     ) -> Option<(OwnedHandle, Option<OwnedHandle>)> {
         let pipe = self.pipe.take();
-        self.close(witness);
+        self.close(cx);
         let mut pipe = pipe?;
         pipe.narrow();
         let source = pipe.into_fd()?;

@@ -4,14 +4,13 @@
 //! destination does the writing, and the loop reads a child only while that thread keeps up.
 //! A flood to a pipe goes the same way in the same order, but most of it through a [`SplicePipe`].
 
-use crate::sys::OwnedHandle;
 use std::io::{self, PipeReader, Read, Write};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use crate::sys::{Pipe, SplicePipe, Standard};
-use crate::{contain, lock, sys};
+use crate::sys::{self, OwnedHandle, Pipe, SplicePipe, Standard};
+use crate::{contain, lock};
 
 /// A child is held up while this much of one of its streams is unwritten.
 const BACKLOG: usize = 512 * 1024;
