@@ -27,13 +27,14 @@ fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
 }
 
-/// The code of each file, without its comments, by the path of its module.
+/// The code of each file, without its comments and its unit tests, by the path of its module.
 fn modules(folder: &Path) -> Vec<(String, String)> {
     let read = |path: PathBuf| {
         if path.is_dir() {
             return modules(&path);
         }
         let text = fs::read_to_string(&path).unwrap();
+        let text = text.split("#[cfg(test)]\nmod tests").next().unwrap();
         let code = text.lines().map(|line| line.split("//").next().unwrap()).collect::<Vec<_>>();
         let name = path.strip_prefix(root()).unwrap().with_extension("");
         vec![(name.to_str().unwrap().trim_end_matches("/mod").into(), code.join("\n"))]
