@@ -15,8 +15,8 @@ use crate::runtime::Task;
 #[cfg(target_os = "linux")]
 pub use crate::sys::parse;
 pub use crate::sys::{
-    CONTROL_FD, ChildState, Dispositions, Ends, Extent, Fault, GroupScan, Identity, Kernel, Launch,
-    Pipe, Reaction, Registration, Spec, Standard, Stat, Usage, Wiring, become_subreaper,
+    CONTROL_FD, ChildState, Dispositions, Ends, Fault, GroupScan, Identity, Kernel, Launch, Pipe,
+    Reaction, Registration, Spec, Standard, Stat, Usage, Wiring, become_subreaper, extent,
     find_process, parse_stat, reaction, read_back, reap_orphans, source, spawn_thread, timestamp,
     write_all,
 };

@@ -2,11 +2,15 @@
 
 mod escapes;
 mod essence;
+mod filter;
+mod shared_file;
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use escapes::{Escapes, Token};
+pub use filter::{Body, Filter, LinePredicate, LineRules, Meaningless};
+pub use shared_file::{Extent, childs_part};
 
 /// How many different lines count as recent. A retry loop may print a whole stack trace each time.
 const RECENT: usize = 256;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::fs::FileType;
 use unwedge_driver::Signal;
-use unwedge_driver::internal::{Extent, Standard, read_back};
+use unwedge_driver::internal::{Standard, extent, read_back};
 
 use super::writer::Writer;
 use crate::os::descriptors;
@@ -75,7 +75,7 @@ fn write_on_a_new_line(stderr: &File, lines: &[u8]) -> io::Result<()> {
     let mut relays: Vec<_> =
         shared.into_iter().chain([Standard::Stderr]).map(Standard::mid_line).collect();
     let last = (descriptors::kind(stderr) == Some(FileType::RegularFile))
-        .then(|| read_back(stderr.as_fd(), Extent::of(stderr.as_fd()).size, 1));
+        .then(|| read_back(stderr.as_fd(), extent(stderr.as_fd()).size, 1));
     let relayed =
         relays.iter_mut().map(|it| std::mem::take(&mut **it)).filter(|it| *it).count() > 0;
     let mid_line = last.flatten().map_or(relayed, |last| last != b"\n");

@@ -5,7 +5,6 @@
 
 mod body;
 mod error;
-mod filter;
 mod session;
 
 use std::error::Error;

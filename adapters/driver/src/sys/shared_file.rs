@@ -5,25 +5,15 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 
 use rustix::fs::{fstat, tell};
+use unwedge_core::output::Extent;
 
 use super::linux::procfs;
 
-/// How far a file has been written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Extent {
-    /// Its length, which any writer changes.
-    pub size: u64,
-    /// Our position in it, which only those that share our descriptor change.
-    pub position: u64,
-}
-
-impl Extent {
-    /// That of the file behind `fd`.
-    pub fn of(fd: BorrowedFd<'_>) -> Self {
-        let position = procfs::position(fd.as_raw_fd()).or_else(|| tell(fd).ok());
-        let size = fstat(fd).ok().and_then(|stat| stat.st_size.try_into().ok());
-        Self { size: size.unwrap_or(0), position: position.unwrap_or(0) }
-    }
+/// How far the file behind `fd` has been written.
+pub fn extent(fd: BorrowedFd<'_>) -> Extent {
+    let position = procfs::position(fd.as_raw_fd()).or_else(|| tell(fd).ok());
+    let size = fstat(fd).ok().and_then(|stat| stat.st_size.try_into().ok());
+    Extent { size: size.unwrap_or(0), position: position.unwrap_or(0) }
 }
 
 /// The `length` bytes before `end` of the file behind `fd`, if we may read it.

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use unwedge_core::Policy;
+use unwedge_core::output::{Body, Filter, LinePredicate, LineRules};
+use unwedge_core::stream::Judge;
 
-use super::stdio::filter::{Filter, LineRules};
 use crate::sys::Launch;
 use crate::{Keeper, Output, Signal, Stdin};
 
@@ -153,12 +154,21 @@ impl Command {
         Self { notify, ..self }
     }
 
+    /// Judges it by its stdout alone, read as a model's stream in this dialect.
+    ///
+    /// Its first byte ends Starting, and a terminal event is its result. On a stall comes
+    /// [`Event::Probe`](crate::Event::Probe), and [`Outcome::stream`](crate::Outcome::stream) says
+    /// how the stream ended.
+    pub fn dialect(self, dialect: impl Into<Judge>) -> Self {
+        Self { stream_filter: Some(Box::new(Body::from(dialect.into()))), ..self }
+    }
+
     /// Counts a line of output for which `ignore` is true as life, and not as progress.
     ///
     /// Lines end at `\n` or `\r`, and are judged by their first 4 KiB. An unfinished line is life.
     /// `ignore` is called from the loop, so it must not block. If it panics, nothing more is ignored.
     pub fn ignore_output(mut self, ignore: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
-        self.lines.ignore = Some(Arc::new(ignore));
+        self.lines.ignore = Some(contained("the predicate of ignore_output", ignore));
         self
     }
 
@@ -177,7 +187,7 @@ impl Command {
     ///
     /// Lines are as for [`ignore_output`](Self::ignore_output), but without their escape codes.
     pub fn done_when(mut self, done: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
-        self.lines.done = Some(Arc::new(done));
+        self.lines.done = Some(contained("the predicate of done_when", done));
         self
     }
 
@@ -235,6 +245,13 @@ impl Command {
         self.launch.keeper = Some(keeper);
         self
     }
+}
+
+fn contained(
+    what: &'static str,
+    test: impl Fn(&[u8]) -> bool + Send + Sync + 'static,
+) -> LinePredicate {
+    Arc::new(move |line| crate::contain(what, || test(line)).ok())
 }
 
 impl fmt::Debug for Command {

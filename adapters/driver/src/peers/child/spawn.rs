@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use unwedge_core::{Input, Limit, PeerKind, Policy};
+use unwedge_core::output::{Filter, Meaningless};
+use unwedge_core::{Limit, PeerKind, Policy};
 
 use super::hook::Hook;
 use super::notifications::{self, Manager, Notifications};
 use super::progress_file::ProgressFile;
 use super::running::Running;
 use super::stdio::file::OutputFile;
-use super::stdio::filter::Filter;
 use super::stdio::reader::OutputReader;
 use super::stdio::{Route, Supply};
 use super::tree_guard::TreeGuard;
@@ -207,11 +207,4 @@ impl Command {
         }
         [self.lines.filter(), self.lines.filter()]
     }
-}
-
-/// For output that proves nothing, such as a download's progress meter.
-struct Meaningless;
-
-impl Filter for Meaningless {
-    fn judge(&mut self, _: &[u8], _: &mut dyn FnMut(Input)) {}
 }

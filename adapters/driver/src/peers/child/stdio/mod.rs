@@ -1,7 +1,6 @@
 //! Where a child's input comes from and its output goes.
 
 pub(super) mod file;
-pub(crate) mod filter;
 pub(super) mod reader;
 mod writer;
 

@@ -4,10 +4,10 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use bytes::Bytes;
+use unwedge_core::output::Filter;
 use unwedge_core::stream::Judge;
 use unwedge_core::{Input, Time};
 
-use super::filter::Filter;
 use super::writer::OutputWriter;
 use super::{OnClose, Route};
 use crate::engine::{Context, Effort, Flow};

@@ -1,16 +1,19 @@
 //! Judges of output, for when not every byte is progress.
 
-use std::sync::Arc;
+use alloc::boxed::Box;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
 
-use unwedge_core::output::{Repeats, without_escapes};
-use unwedge_core::stream::Judge;
-use unwedge_core::{Ending, Input};
+use super::{Repeats, without_escapes};
+use crate::stream::Judge;
+use crate::{Ending, Input};
 
 /// A line is judged by this much of its start.
 const LONGEST_LINE: usize = 4096;
 
 /// Says what one stream of output proves. The bytes themselves pass through unchanged.
-pub(crate) trait Filter: Send {
+pub trait Filter: Send {
+    /// Takes what one read gave.
     fn judge(&mut self, bytes: &[u8], tell: &mut dyn FnMut(Input));
 
     /// The stream has closed. This may be said more than once.
@@ -32,13 +35,16 @@ pub(crate) trait Filter: Send {
     }
 }
 
-pub(crate) type LinePredicate = Arc<dyn Fn(&[u8]) -> bool + Send + Sync>;
+/// Whether a line matches. One that gives no answer is not asked again, and matches nothing.
+pub type LinePredicate = Arc<dyn Fn(&[u8]) -> Option<bool> + Send + Sync>;
 
 /// What the lines of a child's output mean.
 #[derive(Clone, Default)]
-pub(crate) struct LineRules {
+#[expect(missing_debug_implementations, reason = "it is mostly closures")]
+pub struct LineRules {
     /// A line that matches is life. So is an unfinished line, because it may yet match.
     pub ignore: Option<LinePredicate>,
+    /// Output that only [repeats](Repeats) is life.
     pub ignore_repeats: bool,
     /// A line that matches is the child's result.
     pub done: Option<LinePredicate>,
@@ -72,11 +78,11 @@ impl Lines {
     fn ignores_line(&mut self) -> bool {
         if self.rules.done.is_some() {
             let plain = without_escapes(&self.line);
-            if matches(&mut self.rules.done, "the predicate of done_when", &plain) {
+            if matches(&mut self.rules.done, &plain) {
                 (self.result, self.rules.done) = (Some(plain), None);
             }
         }
-        matches(&mut self.rules.ignore, "the predicate of ignore_output", &self.line)
+        matches(&mut self.rules.ignore, &self.line)
     }
 
     /// Takes a piece of a line, and says whether that shows progress.
@@ -97,10 +103,10 @@ impl Lines {
     }
 }
 
-/// A predicate that panics is dropped. No line matches it then, which kills nobody.
-fn matches(predicate: &mut Option<LinePredicate>, what: &str, line: &[u8]) -> bool {
-    let matched = predicate.as_ref().map(|predicate| crate::contain(what, || predicate(line)));
-    matched.is_some_and(|matched| matched.inspect_err(|_| *predicate = None).unwrap_or(false))
+fn matches(predicate: &mut Option<LinePredicate>, line: &[u8]) -> bool {
+    let answer = predicate.as_ref().and_then(|predicate| predicate(line));
+    predicate.take_if(|_| answer.is_none());
+    answer == Some(true)
 }
 
 impl Filter for Lines {
@@ -132,12 +138,52 @@ impl Filter for Lines {
     }
 }
 
+/// Reads the output as a response stream.
+#[derive(Debug)]
+pub struct Body {
+    judge: Judge,
+    started: bool,
+}
+
+impl From<Judge> for Body {
+    fn from(judge: Judge) -> Self {
+        Self { judge, started: false }
+    }
+}
+
+impl Filter for Body {
+    fn judge(&mut self, bytes: &[u8], tell: &mut dyn FnMut(Input)) {
+        if !core::mem::replace(&mut self.started, true) {
+            tell(Input::Start);
+        }
+        self.judge.feed(bytes).into_iter().for_each(tell);
+    }
+
+    fn finish(&mut self, tell: &mut dyn FnMut(Input)) {
+        if self.judge.ending().is_none() {
+            tell(Input::End(self.judge.finish()));
+        }
+    }
+
+    fn stream(&self) -> Option<&Judge> {
+        Some(&self.judge)
+    }
+}
+
+/// For output that proves nothing, such as a download's progress meter.
+#[derive(Debug)]
+pub struct Meaningless;
+
+impl Filter for Meaningless {
+    fn judge(&mut self, _: &[u8], _: &mut dyn FnMut(Input)) {}
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn judge(pieces: &[&[u8]]) -> Vec<Input> {
-        let ignore: LinePredicate = Arc::new(|line| line.starts_with(b"retry"));
+        let ignore: LinePredicate = Arc::new(|line| Some(line.starts_with(b"retry")));
         let mut lines = Lines::new(LineRules { ignore: Some(ignore), ..LineRules::default() });
         let mut inputs = Vec::new();
         pieces.iter().for_each(|piece| lines.judge(piece, &mut |input| inputs.push(input)));
