@@ -9,11 +9,15 @@ use crate::handle::mailbox::Request;
 use crate::health::{CheckError, HealthRecord, Monitor, Status};
 use crate::peers::child::stdio::Route;
 pub use crate::process::{
-    Degradation, Os, Process, Spawned, Tree, TreeOptions, TreeStatus, adopt, launch,
+    Degradation, KeeperServer, KeeperTree, Os, Process, Spawned, Tree, TreeOptions, TreeStatus,
+    adopt, launch,
 };
 use crate::runtime::Task;
 #[cfg(target_os = "linux")]
 pub use crate::sys::parse;
+pub use crate::sys::{
+    BorrowedHandle, Heard, KeeperCalls, KeeperLink, Report, Request as KeeperRequest,
+};
 pub use crate::sys::{
     CONTROL_FD, ChildState, Dispositions, Ends, Extent, Fault, GroupScan, Identity, Kernel, Launch,
     Pipe, Reaction, Registration, Spec, Standard, Stat, Usage, Wiring, become_subreaper,

@@ -10,16 +10,34 @@ use crate::sys::{ChildState, Host, Kernel, Launch, leads_own_group, reserve};
 /// The kinds `NotFound` and `PermissionDenied` are always about the program itself.
 pub fn launch(mut launch: Launch) -> io::Result<Box<dyn Process>> {
     let (moves, control) = launch.descriptors()?;
+    let host = Host { portable: launch.portable };
     #[cfg(target_os = "linux")]
-    if let Some(keeper) = &launch.keeper {
-        let kept = super::keeper::start(keeper, &launch, launch.image(control)?, &moves);
-        if let Some(process) = kept.map_err(|error| launch.explain(error))? {
-            return Ok(process);
-        }
+    if let Some(keeper) = &launch.keeper
+        && let Some((keeper, start)) = crate::sys::start_keeper(
+            keeper,
+            &launch,
+            launch.image(control)?,
+            &moves,
+            super::keeper::hold,
+        )
+        .map_err(|error| launch.explain(error))?
+    {
+        use crate::sys::Start;
+        let id = keeper.pid();
+        let tree =
+            |keeper, link, child| super::KeeperTree::new(host, (id, keeper), link, child, &launch);
+        let (failed, error): (Box<dyn Process>, _) = match start {
+            Start::Child(link, child) => return Ok(Box::new(tree(keeper, link, child))),
+            Start::Lost(link, error) => (Box::new(tree(keeper, link, 0)), Some(error)),
+            Start::Failed(error) => {
+                (Box::new(Tree::new(host, id, keeper, TreeOptions::default())), error)
+            }
+        };
+        failed.destroy();
+        error.map_or(Ok(()), |error| Err(launch.explain(error)))?;
     }
     let image = launch.image(control)?;
     reserve(&launch.threads)?;
-    let host = Host { portable: launch.portable };
     let child = host.child(image.spawn(&moves).map_err(|error| launch.explain(error))?);
     let options = TreeOptions {
         own_group: !launch.share_group,

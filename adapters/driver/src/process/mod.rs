@@ -14,6 +14,7 @@ pub(crate) mod trace;
 mod tree;
 
 pub use contract::{Process, TreeStatus};
+pub use keeper::{KeeperServer, KeeperTree};
 pub use launch::{adopt, launch};
 pub use member::{Containment, Degradation, Member};
 pub(crate) use meter::Meter;

@@ -62,7 +62,6 @@ impl Trace {
     }
 
     /// Adds those of `pids` that are in the group of `member`, if that is still in it.
-    #[cfg(target_os = "linux")]
     pub(crate) fn enlist_beside(&mut self, kernel: &impl Kernel, member: &Stat, pids: &[u32]) {
         let fits = |stat: &Stat| stat.group == member.group;
         let proof = |known: &Identities| reread(kernel, known, member).is_ok_and(|it| fits(&it));

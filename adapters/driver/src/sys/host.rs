@@ -113,7 +113,8 @@ impl Kernel for Host {
 
     fn peek(&self, child: &Handle) -> ChildState {
         match child.wait(WaitIdOptions::EXITED | WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT) {
-            Ok(status) => status.as_ref().map_or(ChildState::Running, standing),
+            Ok(Some(it)) => state(it.exit_status(), it.terminating_signal(), it.stopping_signal()),
+            Ok(None) => ChildState::Running,
             Err(Errno::INTR) => self.peek(child),
             Err(_) => ChildState::Lost,
         }
@@ -172,21 +173,14 @@ impl Kernel for Host {
     }
 }
 
-pub(crate) fn standing(status: &WaitIdStatus) -> ChildState {
-    if let Some(code) = status.exit_status() {
-        ChildState::Exited(Exit::Code(code))
-    } else if let Some(signal) = status.terminating_signal() {
-        ChildState::Exited(Exit::Signal(signal))
-    } else {
-        status
-            .stopping_signal()
-            .and_then(Signal::from_number)
-            .map_or(ChildState::Running, ChildState::Stopped)
-    }
+pub(super) fn state(code: Option<i32>, killer: Option<i32>, stopper: Option<i32>) -> ChildState {
+    let exited = code.map(Exit::Code).or(killer.map(Exit::Signal)).map(ChildState::Exited);
+    let stopped = stopper.and_then(Signal::from_number).map(ChildState::Stopped);
+    exited.or(stopped).unwrap_or(ChildState::Running)
 }
 
 /// Signals a group by its number, unless that would mean our own group or every process.
-pub(crate) fn kill_group(group: Pid, signal: i32) -> Result<(), Fault> {
+fn kill_group(group: Pid, signal: i32) -> Result<(), Fault> {
     let group = group.as_raw_pid();
     // SAFETY: the call takes no arguments and cannot fail.
     if group <= 1 || group == unsafe { libc::getpgrp() } {

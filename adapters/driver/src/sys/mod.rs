@@ -10,33 +10,39 @@
 //! | What a quiet process waits on | [`source::Source`], which may be absent |
 //! | Byte streams and datagrams that never block | [`Pipe`] |
 //! | Starting a child | [`Launch`] and [`Spec`] |
+//! | A keeper, which only Linux starts | [`KeeperLink`] and [`KeeperCalls`] |
 //! | Waiting for many of those at once | [`Reactor`] and [`Registration`] |
 //!
 //! These speak of a [`Signal`], a process id and an [`OwnedHandle`], and of no type of Unix's. The
-//! simulator implements the three traits.
+//! simulator implements the traits.
 
-pub(crate) mod host;
-pub(crate) mod kernel;
+mod host;
+mod keeper;
+mod kernel;
 mod launch;
-pub(crate) mod linux;
+mod linux;
 mod pipe;
-pub(crate) mod reaper;
+mod reaper;
 mod shared_file;
 mod sockets;
 pub mod source;
-pub(crate) mod unix;
+mod unix;
 
 pub use host::find_process;
 pub(crate) use host::{Host, source};
+pub use keeper::{Heard, KeeperCalls, KeeperLink, KeeperOptions, Report, Request};
 pub(crate) use kernel::{COMMAND_BYTES, KEEPER_NAME, let_go};
 pub use kernel::{ChildState, Fault, GroupScan, Identity, Kernel, Stat, Thread, Usage, Written};
 pub use launch::{CONTROL_FD, Ends, Keeper, Launch, Spec, Wiring};
+#[cfg(target_os = "linux")]
+pub(crate) use linux::keeper::{Start, Subreaper, serve_if_asked, start_keeper};
 #[cfg(target_os = "linux")]
 pub use linux::parse;
 pub use linux::procfs::{Reaction, parse_stat, reaction};
 pub use pipe::{Datagram, Pipe};
 pub use reaper::{become_subreaper, reap_orphans};
 pub use shared_file::{Extent, read_back};
+pub(crate) use unix::borrow;
 pub use unix::clock::{now, timestamp};
 pub use unix::descriptor::write_all;
 pub(crate) use unix::descriptor::{Descriptor, Role};

@@ -1,18 +1,10 @@
 //! The keeper: a small process between us and the child, from which no descendant escapes.
 
-#[cfg(target_os = "linux")]
-mod link;
-#[cfg(target_os = "linux")]
-mod relays;
-#[cfg(target_os = "linux")]
 mod server;
-#[cfg(target_os = "linux")]
-mod start;
-#[cfg(target_os = "linux")]
 mod tree;
 
-#[cfg(target_os = "linux")]
-pub(super) use start::start;
+pub use server::KeeperServer;
+pub use tree::KeeperTree;
 
 use std::path::PathBuf;
 
@@ -30,7 +22,7 @@ impl Keeper {
     #[must_use = "a child gets a keeper only if it is given this value"]
     pub fn init() -> Self {
         #[cfg(target_os = "linux")]
-        start::serve_if_asked();
+        crate::sys::serve_if_asked(hold);
         Self { program: None }
     }
 
@@ -39,5 +31,19 @@ impl Keeper {
     /// A bare name is looked for in PATH.
     pub fn at(program: impl Into<PathBuf>) -> Self {
         Self { program: Some(program.into().into()) }
+    }
+}
+
+/// A keeper's life, from the start of its child.
+#[cfg(target_os = "linux")]
+pub(super) fn hold(us: crate::sys::Subreaper) {
+    use std::ops::ControlFlow::{Break, Continue};
+    let (host, child, own_group, options) = (us.host, us.child, us.own_group, us.options);
+    let mut server = KeeperServer::new(host, us, child, own_group, options);
+    loop {
+        match server.step() {
+            Continue(timeout) => server.calls.wait(server.attended, timeout),
+            Break(removed) => return server.calls.finish(removed),
+        }
     }
 }

@@ -3,37 +3,33 @@
 //! The keeper reaps and signals. The owner looks for itself, so that no call waits for the keeper
 //! and so that the tree can still be killed when the keeper is.
 
-use crate::sys::Signal;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use unwedge_core::{Exit, Sample, Time};
 
-use super::link::{Heard, Link, Report, Request};
 use crate::process::backoff::Backoff;
 use crate::process::main_process::MainProcesses;
 use crate::process::member::Degradations;
 use crate::process::meter::Meter;
 use crate::process::trace::Trace;
 use crate::process::{Containment, Degradation, Member, Process, TreeStatus, backoff, trace};
-use crate::sys::host::{Handle, Host};
-use crate::sys::kernel::{ChildState, Fault, Kernel, Stat, Written, let_go};
-use crate::sys::relay;
 use crate::sys::source::Source;
-use crate::sys::{Launch, Registration, reaper};
+use crate::sys::{
+    BorrowedHandle, ChildState, Fault, Heard, KeeperLink, Kernel, Launch, OwnedHandle,
+};
+use crate::sys::{Registration, Report, Request, Signal, Stat, Written, let_go, relay};
 
 /// A [`Process`] with a keeper. To drop it is, to the keeper, the death of its owner.
 #[derive(Debug)]
-pub(super) struct KeeperTree {
-    host: Host,
+pub struct KeeperTree<K: Kernel, L: KeeperLink> {
+    kernel: K,
     /// Taken only when this is dropped.
-    keeper: Option<Handle>,
-    link: Link,
-    /// Which requests the keeper knows.
-    revision: u8,
+    keeper: Option<K::Handle>,
+    keeper_pid: u32,
+    link: L,
     registration: Option<Registration>,
     pid: u32,
-    mains: MainProcesses<Host>,
+    mains: MainProcesses<K>,
     /// Whether the keeper may have yet to report the exit of a main process.
     syncing: bool,
     own_group: bool,
@@ -65,27 +61,21 @@ enum KeeperState {
     Lost,
 }
 
-impl KeeperTree {
-    /// Takes over a keeper that has started the child `pid`.
-    pub(super) fn start(
-        host: Host,
-        keeper: Handle,
-        link: Link,
-        revision: u8,
-        pid: u32,
-        launch: &Launch,
-    ) -> io::Result<Box<dyn Process>> {
+impl<K: Kernel, L: KeeperLink> KeeperTree<K, L> {
+    /// Takes over a keeper, given by its id and a handle, that has started the child `pid`.
+    pub fn new(kernel: K, keeper: (u32, K::Handle), link: L, pid: u32, launch: &Launch) -> Self {
+        let (keeper_pid, keeper) = keeper;
         // Known now, the child can be found even if the keeper dies before we next look.
         let mut trace = Trace::default();
-        if host.has_procfs() {
-            let ours = || host.peek(&keeper) != ChildState::Lost;
-            trace.enlist(&host, &[pid], |child| child.parent == keeper.pid(), ours);
+        if kernel.has_procfs() {
+            let ours = || kernel.peek(&keeper) != ChildState::Lost;
+            trace.enlist(&kernel, &[pid], |child| child.parent == keeper_pid, ours);
         }
-        let held = Self {
-            host,
+        Self {
+            kernel,
             keeper: Some(keeper),
             link,
-            revision,
+            keeper_pid,
             registration: None,
             pid,
             mains: MainProcesses::default(),
@@ -103,9 +93,7 @@ impl KeeperTree {
             trace,
             meter: Meter::default(),
             degradations: Degradations::default(),
-        };
-        held.link.0.set_nonblocking(true)?;
-        Ok(Box::new(held))
+        }
     }
 
     /// How the keeper stands. One that was stopped is continued, or nothing would be reaped.
@@ -113,9 +101,9 @@ impl KeeperTree {
         let Some(keeper) = &self.keeper else {
             return ChildState::Lost;
         };
-        let standing = self.host.peek(keeper);
+        let standing = self.kernel.peek(keeper);
         if matches!(standing, ChildState::Stopped(_)) {
-            let _ = self.host.kill(keeper, Signal::CONT);
+            let _ = self.kernel.kill(keeper, Signal::CONT);
         }
         standing
     }
@@ -124,7 +112,7 @@ impl KeeperTree {
         // In this order, all that a keeper said has been heard by the time it is known to be gone.
         let gone = matches!(self.resume_if_stopped(), ChildState::Exited(_) | ChildState::Lost);
         while !self.closed {
-            match self.link.receive(false) {
+            match self.link.receive() {
                 Heard::Message(report, _) => self.hear(report),
                 Heard::Nothing => break,
                 Heard::Closed => self.closed = true,
@@ -138,7 +126,7 @@ impl KeeperTree {
                     self.killing = true;
                     self.degradations.note(Degradation::KeeperLost);
                 }
-                let findable = self.host.has_procfs() || reaper::is_exclusive();
+                let findable = self.kernel.has_procfs() || self.link.subreaper().is_some();
                 let killed = findable.then_some(Exit::Signal(Signal::KILL.number()));
                 self.exit.get_or_insert(killed.unwrap_or(Exit::Unknown));
             }
@@ -158,14 +146,10 @@ impl KeeperTree {
         }
     }
 
+    /// This fails when the keeper is gone, which the next status check deals with.
     fn ask(&self, request: Request) -> bool {
         self.resume_if_stopped();
-        self.send(request, &[])
-    }
-
-    /// This fails when the keeper is gone, which the next status check deals with.
-    fn send(&self, request: Request, fds: &[BorrowedFd<'_>]) -> bool {
-        request.revision() <= self.revision && self.link.send(request, fds).is_ok()
+        self.link.send(request, &[])
     }
 
     /// If a main process has outlived the child, whether the loop will be woken when it exits.
@@ -173,7 +157,7 @@ impl KeeperTree {
         if self.mains.is_empty() || self.exit.is_none() || self.state != KeeperState::Held {
             return None;
         }
-        let wakes = self.mains.watch(&self.host, &mut self.trace, self.registration.as_ref());
+        let wakes = self.mains.watch(&self.kernel, &mut self.trace, self.registration.as_ref());
         match wakes {
             // The keeper reports its status, unless another member reaps it.
             Some(_) => self.exit = Some(Exit::Unknown),
@@ -184,37 +168,37 @@ impl KeeperTree {
 
     /// The process that every orphan of the tree goes to.
     fn root(&self) -> Result<Stat, Fault> {
-        match (self.state, &self.keeper) {
-            (KeeperState::Held, Some(keeper)) => {
-                let root = self.host.stat(keeper.pid());
+        match (self.state, self.link.subreaper()) {
+            (KeeperState::Held, _) => {
+                let root = self.kernel.stat(self.keeper_pid);
                 if self.resume_if_stopped() == ChildState::Lost { Err(Fault::Gone) } else { root }
             }
-            (KeeperState::Lost, _) if reaper::is_exclusive() => self.host.stat(std::process::id()),
+            (KeeperState::Lost, Some(us)) => self.kernel.stat(us),
             _ => Err(Fault::Gone),
         }
     }
 
     /// Finds the members. Returns the root, and whether there may be more to find.
     fn look(&mut self) -> (Option<Stat>, bool) {
-        let (host, pid) = (self.host, self.pid);
-        if !host.has_procfs() {
+        let (kernel, pid) = (&self.kernel, self.pid);
+        if !kernel.has_procfs() {
             return (None, false);
         }
-        self.trace.refresh(&host);
+        self.trace.refresh(kernel);
         let known = self.trace.all().len();
         let mut unsure = false;
         // Without a keeper, a member that is still in the group shows that the id is still ours.
         let witness = self.trace.all().iter().find(|member| member.group == pid);
         let witness = witness.filter(|_| self.state == KeeperState::Lost && self.own_group);
         if let Some(&witness) = witness {
-            let scan_group = host.scan_group(pid, host.now());
-            self.trace.enlist_beside(&host, &witness, &scan_group.pids);
+            let scan_group = kernel.scan_group(pid, kernel.now());
+            self.trace.enlist_beside(kernel, &witness, &scan_group.pids);
             unsure = scan_group.stale_until.is_some();
         }
         let root = self.root();
         self.trace.partial |= root == Err(Fault::Failed);
         let root = root.ok();
-        self.trace.descend(&host, root.as_ref());
+        self.trace.descend(kernel, root.as_ref());
         (root, unsure || self.trace.all().len() > known)
     }
 
@@ -222,32 +206,32 @@ impl KeeperTree {
     fn sweep(&mut self) -> bool {
         let (root, unsure) = self.look();
         if self.killing {
-            self.trace.freeze(&self.host, root.as_ref());
-            (self.trace).signal(&self.host, Signal::KILL, |_| true, &mut self.degradations);
+            self.trace.freeze(&self.kernel, root.as_ref());
+            (self.trace).signal(&self.kernel, Signal::KILL, |_| true, &mut self.degradations);
             // Unseen, the child can be named safely only if it has become our own.
-            let child = self.host.open(self.pid).ok();
-            let child = child.filter(|_| reaper::is_exclusive());
-            if let Some(child) = child.filter(|child| self.host.peek(child) != ChildState::Lost) {
+            let child = self.kernel.open(self.pid).ok();
+            let child = child.filter(|_| self.link.subreaper().is_some());
+            if let Some(child) = child.filter(|child| self.kernel.peek(child) != ChildState::Lost) {
                 if self.own_group {
-                    let _ = self.host.kill_group(&child, Signal::KILL);
+                    let _ = self.kernel.kill_group(&child, Signal::KILL);
                 }
-                let _ = self.host.kill(&child, Signal::KILL);
+                let _ = self.kernel.kill(&child, Signal::KILL);
             }
         }
         !unsure && self.trace.alive().next().is_none()
     }
 }
 
-impl Process for KeeperTree {
+impl<K: Kernel, L: KeeperLink> Process for KeeperTree<K, L> {
     fn pid(&self) -> u32 {
         self.pid
     }
 
     fn attach(&mut self, registration: &Registration) -> io::Result<()> {
         self.watched =
-            (self.keeper.as_ref()).is_some_and(|keeper| self.host.watch(keeper, registration));
+            (self.keeper.as_ref()).is_some_and(|keeper| self.kernel.watch(keeper, registration));
         self.registration = Some(registration.clone());
-        registration.watch(self.link.as_fd())
+        self.link.attach(registration)
     }
 
     fn status(&mut self, now: Time) -> TreeStatus {
@@ -278,8 +262,8 @@ impl Process for KeeperTree {
     }
 
     fn signal_child(&mut self, signal: Signal) {
-        if !self.mains.signal(&self.host, &mut self.trace, signal, &mut self.degradations) {
-            self.ask(Request::SignalChild(signal.number()));
+        if !self.mains.signal(&self.kernel, &mut self.trace, signal, &mut self.degradations) {
+            self.ask(Request::SignalChild(signal));
         }
     }
 
@@ -296,27 +280,33 @@ impl Process for KeeperTree {
     }
 
     fn may_include(&mut self, pid: u32) -> bool {
-        let keeper = self.keeper.as_ref().filter(|_| self.state == KeeperState::Held);
-        let Some(keeper) = keeper.filter(|_| pid != self.pid && self.host.has_procfs()) else {
+        if self.state != KeeperState::Held || pid == self.pid || !self.kernel.has_procfs() {
             return true;
-        };
+        }
         // The keeper counts, because `systemd-notify` speaks in its parent's name.
-        trace::lineage(&self.host, pid).any(|it| it.ok().is_none_or(|it| it.pid == keeper.pid()))
+        trace::lineage(&self.kernel, pid)
+            .any(|it| it.ok().is_none_or(|it| it.pid == self.keeper_pid))
     }
 
     fn signal_handlers(&mut self, signal: Signal) -> Option<usize> {
         self.look();
-        self.trace.signal_handlers(&self.host, signal, &mut self.degradations)
+        self.trace.signal_handlers(&self.kernel, signal, &mut self.degradations)
     }
 
     fn written(&mut self) -> Option<Written> {
         let (keeper, _) = self.look();
-        self.trace.written(&self.host, keeper.filter(|_| self.state == KeeperState::Held).as_ref())
+        self.trace
+            .written(&self.kernel, keeper.filter(|_| self.state == KeeperState::Held).as_ref())
     }
 
-    fn share_output(&mut self, number: u8, source: BorrowedFd<'_>, to: Option<BorrowedFd<'_>>) {
+    fn share_output(
+        &mut self,
+        number: u8,
+        source: BorrowedHandle<'_>,
+        to: Option<BorrowedHandle<'_>>,
+    ) {
         let fds: Vec<_> = [source].into_iter().chain(to).collect();
-        self.send(Request::ShareOutput(number), &fds);
+        self.link.send(Request::ShareOutput(number), &fds);
     }
 
     fn unshare_output(&mut self, number: u8) {
@@ -326,7 +316,7 @@ impl Process for KeeperTree {
     }
 
     fn signal_group(&mut self, signal: Signal) {
-        self.ask(Request::SignalGroup(signal.number()));
+        self.ask(Request::SignalGroup(signal));
     }
 
     fn signal_tree(&mut self, _: Time, signal: Signal, resume: bool) -> usize {
@@ -337,23 +327,23 @@ impl Process for KeeperTree {
         // The keeper sends each signal once. Only SIGKILL is safe to send twice.
         let direct = self.state == KeeperState::Lost || signal == Signal::KILL;
         let sent = if direct { signal } else { Signal::PROBE };
-        let reached = self.trace.signal(&self.host, sent, chosen, &mut self.degradations);
+        let reached = self.trace.signal(&self.kernel, sent, chosen, &mut self.degradations);
         if direct && resume {
-            self.trace.signal(&self.host, Signal::CONT, |_| true, &mut self.degradations);
+            self.trace.signal(&self.kernel, Signal::CONT, |_| true, &mut self.degradations);
         }
-        self.ask(Request::SignalTree { signal: signal.number(), resume });
-        reached.max(usize::from(!self.host.has_procfs() && self.state == KeeperState::Held))
+        self.ask(Request::SignalTree { signal, resume });
+        reached.max(usize::from(!self.kernel.has_procfs() && self.state == KeeperState::Held))
     }
 
     fn sample(&mut self, _: Time) -> Option<Sample> {
-        if !self.host.has_procfs() {
+        if !self.kernel.has_procfs() {
             self.resume_if_stopped();
             self.degradations.note(Degradation::Hidden);
             return None;
         }
         let (keeper, _) = self.look();
         let keeper = keeper.filter(|_| self.state == KeeperState::Held);
-        Some(self.meter.sample(&self.host, &self.trace, keeper.as_ref()))
+        Some(self.meter.sample(&self.kernel, &self.trace, keeper.as_ref()))
     }
 
     fn traced(&self) -> Vec<Stat> {
@@ -361,7 +351,7 @@ impl Process for KeeperTree {
     }
 
     fn source(&self) -> Option<Box<dyn Source>> {
-        self.host.source()
+        self.kernel.source()
     }
 
     fn members(&mut self, _: Time) -> Vec<u32> {
@@ -375,12 +365,12 @@ impl Process for KeeperTree {
 
     fn describe(&mut self, _: Time) -> Vec<Member> {
         self.look();
-        self.trace.describe(&self.host)
+        self.trace.describe(&self.kernel)
     }
 
     fn containment(&self) -> Containment {
-        let lost = self.state == KeeperState::Lost && !reaper::is_exclusive();
-        match self.host.has_procfs() {
+        let lost = self.state == KeeperState::Lost && self.link.subreaper().is_none();
+        match self.kernel.has_procfs() {
             true if lost => Containment::Traced,
             true => Containment::Tree,
             false if self.own_group && !lost => Containment::Group,
@@ -396,9 +386,15 @@ impl Process for KeeperTree {
         self.degradations.next()
     }
 
-    fn leave_relay(&mut self, source: OwnedFd, destination: Option<OwnedFd>) -> io::Result<()> {
-        let fds: Vec<_> = [&source].into_iter().chain(&destination).map(AsFd::as_fd).collect();
-        (self.link.send(Request::Relay, &fds)).or_else(|_| relay(source, destination).map(drop))
+    fn leave_relay(
+        &mut self,
+        source: OwnedHandle,
+        destination: Option<OwnedHandle>,
+    ) -> io::Result<()> {
+        let fds: Vec<_> =
+            [&source].into_iter().chain(&destination).map(crate::sys::borrow).collect();
+        let sent = self.link.send(Request::Relay, &fds);
+        if sent { Ok(()) } else { relay(source, destination).map(drop) }
     }
 
     fn release(self: Box<Self>) {
@@ -406,21 +402,21 @@ impl Process for KeeperTree {
     }
 
     fn destroy(mut self: Box<Self>) {
-        self.signal_tree(self.host.now(), Signal::KILL, false);
+        self.signal_tree(self.kernel.now(), Signal::KILL, false);
         for pause in backoff::kill_backoff() {
-            if self.status(self.host.now()).empty {
+            if self.status(self.kernel.now()).empty {
                 break;
             }
-            self.host.sleep(pause);
+            self.kernel.sleep(pause);
         }
     }
 }
 
-impl Drop for KeeperTree {
+impl<K: Kernel, L: KeeperLink> Drop for KeeperTree<K, L> {
     fn drop(&mut self) {
         self.resume_if_stopped();
         if let Some(keeper) = self.keeper.take() {
-            let_go(&self.host, keeper);
+            let_go(&self.kernel, keeper);
         }
     }
 }

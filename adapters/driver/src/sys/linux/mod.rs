@@ -9,6 +9,8 @@ mod holders;
 #[cfg(target_os = "linux")]
 pub(crate) mod inspection;
 #[cfg(target_os = "linux")]
+pub(crate) mod keeper;
+#[cfg(target_os = "linux")]
 pub mod parse;
 pub(crate) mod procfs;
 pub(crate) mod scan;

@@ -23,3 +23,7 @@ pub(crate) mod wiring;
 pub type OwnedHandle = std::os::fd::OwnedFd;
 /// A loan of an [`OwnedHandle`].
 pub type BorrowedHandle<'a> = std::os::fd::BorrowedFd<'a>;
+
+pub(crate) fn borrow(handle: &OwnedHandle) -> BorrowedHandle<'_> {
+    std::os::fd::AsFd::as_fd(handle)
+}

@@ -16,6 +16,11 @@ use std::str::FromStr;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Signal(i32);
 
+/// A [`Signal`] on a keeper's link.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(remote = "Signal")]
+pub(crate) struct SignalNumber(i32);
+
 macro_rules! signals {
     ($($(#[$doc:meta])* $name:ident = $number:ident,)*; $($other:ident,)*) => {
         impl Signal {

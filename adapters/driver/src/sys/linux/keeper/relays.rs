@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use unwedge_core::Time;
 
-use crate::process::backoff::Backoff;
-use crate::sys::now;
-use crate::sys::relay;
+use crate::sys::{Request, now, relay};
 
 #[derive(Default)]
 pub(super) struct Relays {
@@ -18,16 +17,14 @@ pub(super) struct Relays {
 }
 
 impl Relays {
-    pub(super) fn share(&mut self, stream: u8, fds: Vec<OwnedFd>) {
-        self.shared.insert(stream, fds);
-    }
-
-    pub(super) fn unshare(&mut self, stream: u8) {
-        self.shared.remove(&stream);
-    }
-
-    pub(super) fn unshare_all(&mut self) {
-        self.shared.clear();
+    pub(super) fn obey(&mut self, request: Request, fds: Vec<OwnedFd>) {
+        match request {
+            Request::Relay => self.start(fds),
+            Request::ShareOutput(stream) => drop(self.shared.insert(stream, fds)),
+            Request::UnshareOutput(stream) => drop(self.shared.remove(&stream)),
+            Request::Release => self.shared.clear(),
+            _ => {}
+        }
     }
 
     /// Carries on the streams that the owner was reading.
@@ -54,14 +51,15 @@ impl Relays {
 
     /// Waits until every stream has ended, or until `limit`.
     pub(super) fn finish(self, limit: Option<Time>) {
-        let mut backoff = Backoff::default();
+        let mut pause = Duration::from_millis(1);
         for relay in self.running {
             let Some(limit) = limit else {
                 let _ = relay.join();
                 continue;
             };
             while !relay.is_finished() && now() < limit {
-                thread::sleep(backoff.wait());
+                thread::sleep(pause);
+                pause = (pause * 2).min(Duration::from_millis(50));
             }
         }
     }

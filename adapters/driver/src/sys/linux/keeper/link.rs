@@ -1,13 +1,9 @@
-//! What an owner and its keeper say to each other, over a socket pair.
-//!
-//! The two may be of different releases. So messages are only ever added at the end of their enums,
-//! the plan only grows at its end, and an owner asks for nothing past its keeper's [`REVISION`].
+//! The socket pair between an owner and its keeper. The plan only ever grows at its end.
 
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
@@ -18,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::sys::unix::spawn::Image;
+use crate::sys::{Heard, KeeperLink, KeeperOptions, Registration, Report, Request, reaper};
 
 /// The first argument of a program that is started as a keeper. The socket's number follows.
 pub(super) const MARKER: &str = "--unwedge-keeper-1";
@@ -35,87 +32,9 @@ const FD_SPACE: usize = rustix::cmsg_space!(ScmRights(2));
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Plan {
     pub(super) image: Image,
-    pub(super) terminate: i32,
-    pub(super) orphan_grace: Duration,
-    pub(super) keep_leftovers: bool,
+    pub(super) options: KeeperOptions,
     pub(super) portable: bool,
     pub(super) notify_socket: Option<Vec<u8>>,
-    /// From revision 1, after the rest.
-    #[serde(skip)]
-    pub(super) child_first: bool,
-}
-
-/// From the owner.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) enum Request {
-    /// A [`Plan`] of this many bytes follows.
-    Plan(u32),
-    SignalChild(i32),
-    SignalTree {
-        signal: i32,
-        resume: bool,
-    },
-    /// Comes with a source, and perhaps a destination.
-    Relay,
-    /// Let the tree live on.
-    Release,
-    SignalGroup(i32),
-    /// To a keeper that was forked: the owner is ready for the child to start.
-    Start,
-    /// Comes with the source of this stream of the child's, and perhaps a destination.
-    ShareOutput(u8),
-    UnshareOutput(u8),
-    /// The main process has been asked to end, and the rest of the tree has not.
-    Terminating,
-    /// Report the exit of this member as that of the child.
-    Main(u32),
-    /// Answer with [`Report::Synced`], once all that has exited by now has been reported.
-    Sync,
-}
-
-impl Request {
-    /// The first revision that knows it.
-    pub(super) fn revision(self) -> u8 {
-        match self {
-            Self::Plan(_)
-            | Self::SignalChild(_)
-            | Self::SignalTree { .. }
-            | Self::Relay
-            | Self::Release
-            | Self::SignalGroup(_) => 0,
-            _ => 1,
-        }
-    }
-}
-
-/// From the keeper.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) enum Report {
-    /// It is a keeper, and awaits its plan.
-    Hello,
-    Started(u32),
-    /// The child could not be started, for this `errno`.
-    Failed(i32),
-    /// The keeper could not set itself up, for this `errno`.
-    Unfit(i32),
-    /// The child is stopped by this signal, or has been continued.
-    Stopped(Option<i32>),
-    Exited(i32),
-    Killed(i32),
-    NotPermitted(u32),
-    /// Nothing is left, and the keeper is leaving. If the child was the last to go, this comes
-    /// before its exit, so that the owner never takes it to have left something behind.
-    Empty,
-    Synced,
-}
-
-/// The result of a read.
-pub(super) enum Heard<T> {
-    Message(T, Vec<OwnedFd>),
-    /// Nothing yet.
-    Nothing,
-    /// The other side is gone, or makes no sense.
-    Closed,
 }
 
 /// One end of the socket pair.
@@ -159,7 +78,7 @@ impl Link {
     }
 
     pub(super) fn send_plan(&self, plan: &Plan) -> io::Result<()> {
-        let whole = (plan, plan.child_first, &plan.image.own_pid);
+        let whole = (plan, plan.options.child_first, &plan.image.own_pid);
         let bytes =
             postcard::to_extend(&whole, Vec::new()).map_err(|_| io::ErrorKind::InvalidData)?;
         let length = u32::try_from(bytes.len()).ok().filter(|&n| n <= MAX_PLAN);
@@ -179,14 +98,39 @@ impl Link {
         (&self.0).read_exact(&mut bytes).ok()?;
         let (mut plan, rest) = postcard::take_from_bytes::<Plan>(&bytes).ok()?;
         if !rest.is_empty() {
-            (plan.child_first, plan.image.own_pid) = postcard::from_bytes(rest).ok()?;
+            (plan.options.child_first, plan.image.own_pid) = postcard::from_bytes(rest).ok()?;
         }
         Some(plan)
     }
 }
 
-impl AsFd for Link {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+/// The owner's end, and the revision of its keeper.
+#[derive(Debug)]
+pub(crate) struct OwnersEnd(pub(super) Link, pub(super) u8);
+
+impl KeeperLink for OwnersEnd {
+    fn attach(&self, registration: &Registration) -> io::Result<()> {
+        registration.watch(self.0.0.as_fd())
+    }
+
+    fn send(&self, request: Request, fds: &[BorrowedFd<'_>]) -> bool {
+        revision(request) <= self.1 && self.0.send(request, fds).is_ok()
+    }
+
+    fn receive(&self) -> Heard<Report> {
+        self.0.receive(false)
+    }
+
+    fn subreaper(&self) -> Option<u32> {
+        reaper::is_exclusive().then(std::process::id)
+    }
+}
+
+/// The first revision that knows a request.
+fn revision(request: Request) -> u8 {
+    use Request::{Plan, Relay, Release, SignalChild, SignalGroup, SignalTree};
+    match request {
+        Plan(_) | SignalChild(_) | SignalTree { .. } | Relay | Release | SignalGroup(_) => 0,
+        _ => 1,
     }
 }

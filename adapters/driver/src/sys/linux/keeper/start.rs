@@ -12,31 +12,39 @@ use std::{env, io, process};
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::Keeper;
-use super::link::{Heard, Link, MARKER, Plan, REVISION, Report, Request};
-use super::server::serve;
-use super::tree::KeeperTree;
-use crate::process::{Process, Tree, TreeOptions};
-use crate::sys::Launch;
+use super::calls::{Subreaper, serve};
+use super::link::{Link, MARKER, OwnersEnd, Plan, REVISION};
 use crate::sys::host::{Handle, Host};
 use crate::sys::linux::procfs;
 use crate::sys::unix::dispositions::{AllBlocked, Dispositions};
 use crate::sys::unix::image::{dup_above_stdio, lowest_free_fd};
 use crate::sys::unix::spawn::{Image, Move};
 use crate::sys::unix::threads;
+use crate::sys::{Heard, Keeper, Launch, Report, Request};
 
 /// How long a program may take to show that it is a keeper.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// A fork copies the page tables and keeps the pages alive. Past this size an exec is cheaper.
 const FORK_BYTES: u64 = 16 << 20;
 
-/// Starts a keeper, which starts `image`. Where the system refuses subreapers it starts neither.
-pub(in crate::process) fn start(
+/// What came of a keeper's attempt to start its child.
+pub(crate) enum Start {
+    Child(OwnersEnd, u32),
+    /// It may have started a child, whose id we never learnt.
+    Lost(OwnersEnd, io::Error),
+    /// It has no child. With no error, that is because the system refuses subreapers.
+    Failed(Option<io::Error>),
+}
+
+/// Starts a keeper, which starts `image` and, if it is a fork, runs `hold`. Where the system is
+/// known to refuse subreapers it starts neither.
+pub(crate) fn start_keeper(
     keeper: &Keeper,
     launch: &Launch,
     mut image: Image,
     moves: &[Move],
-) -> io::Result<Option<Box<dyn Process>>> {
+    hold: fn(Subreaper),
+) -> io::Result<Option<(Handle, Start)>> {
     // qemu-user refuses this call too, and may be unable to execute a keeper at all.
     if rustix::process::child_subreaper().is_err() {
         return Ok(None);
@@ -44,10 +52,7 @@ pub(in crate::process) fn start(
     image.dispositions.get_or_insert_with(Dispositions::current);
     let plan = Plan {
         image,
-        terminate: launch.terminate.number(),
-        orphan_grace: launch.orphan_grace,
-        keep_leftovers: launch.keep_leftovers,
-        child_first: launch.child_first,
+        options: launch.into(),
         portable: launch.portable,
         notify_socket: launch.notify_socket.as_ref().map(|path| path.as_os_str().as_bytes().into()),
     };
@@ -62,11 +67,10 @@ pub(in crate::process) fn start(
     };
     let forked = keeper.program.is_none() && is_small_and_alone();
     let pid = match forked {
-        true => fork(theirs, &link, &plan, moves),
+        true => fork(theirs, &link, |link| serve(link, &plan, moves, hold)),
         false => exec(keeper, theirs, moves),
     };
-    let host = Host { portable: launch.portable };
-    let handle = host.child(pid.map_err(unfit)?);
+    let handle = Host { portable: launch.portable }.child(pid.map_err(unfit)?);
     // Only now, because a process that has threads cannot be forked.
     let revision = threads::reserve(&launch.threads).and_then(|()| {
         let told = match forked {
@@ -75,30 +79,27 @@ pub(in crate::process) fn start(
         };
         told.map_err(unfit)
     });
-    let result = match revision.map(|revision| (link.receive(true), revision)) {
-        Ok((Heard::Message(Report::Started(child), _), revision)) => {
-            return KeeperTree::start(host, handle, link, revision, child, launch).map(Some);
-        }
-        Ok((Heard::Message(Report::Failed(errno), _), _)) => {
-            Err(io::Error::from_raw_os_error(errno))
-        }
-        Ok((Heard::Message(Report::Unfit(errno), _), _)) => match Errno::from_raw_os_error(errno) {
-            Errno::INVAL | Errno::NOSYS | Errno::PERM | Errno::ACCESS => Ok(None),
-            errno => Err(unfit(errno.into())),
-        },
-        Ok((_, revision)) => {
-            // It may have started a child, whose id we never learnt.
-            KeeperTree::start(host, handle, link, revision, 0, launch)?.destroy();
-            return Err(unfit(io::Error::other("it died while it was starting the child")));
-        }
-        Err(error) => Err(error),
+    let end = match revision {
+        Ok(revision) => OwnersEnd(link, revision),
+        Err(error) => return Ok(Some((handle, Start::Failed(Some(error))))),
     };
-    dismiss(host, handle);
-    result
+    let start = match (end.0.receive(true), end.0.0.set_nonblocking(true)) {
+        (Heard::Message(Report::Failed(errno), _), _) => {
+            Start::Failed(Some(io::Error::from_raw_os_error(errno)))
+        }
+        (Heard::Message(Report::Unfit(errno), _), _) => match Errno::from_raw_os_error(errno) {
+            Errno::INVAL | Errno::NOSYS | Errno::PERM | Errno::ACCESS => Start::Failed(None),
+            errno => Start::Failed(Some(unfit(errno.into()))),
+        },
+        (_, Err(error)) => Start::Lost(end, error),
+        (Heard::Message(Report::Started(child), _), _) => Start::Child(end, child),
+        _ => Start::Lost(end, unfit(io::Error::other("it died while it was starting the child"))),
+    };
+    Ok(Some((handle, start)))
 }
 
 /// Does a keeper's job and exits, if this process was started as one.
-pub(super) fn serve_if_asked() {
+pub(crate) fn serve_if_asked(hold: fn(Subreaper)) {
     let mut args = env::args_os().skip(1);
     if args.next().is_none_or(|first| first != MARKER) {
         return;
@@ -111,7 +112,7 @@ pub(super) fn serve_if_asked() {
     if link.send((Report::Hello, REVISION), &[]).is_ok()
         && let Some(plan) = link.receive_plan()
     {
-        serve(link, &plan, &[]);
+        serve(link, &plan, &[], hold);
     }
     leave(0)
 }
@@ -139,7 +140,7 @@ fn is_small_and_alone() -> bool {
         && pages().is_some_and(|pages| pages <= FORK_BYTES / rustix::param::page_size() as u64)
 }
 
-fn fork(link: Link, owners_end: &Link, plan: &Plan, moves: &[Move]) -> io::Result<Pid> {
+fn fork(link: Link, owners_end: &Link, serve: impl FnOnce(Link)) -> io::Result<Pid> {
     // None of our handlers may ever run in the keeper.
     let _blocked = AllBlocked::new();
     // SAFETY: this process has one thread, so the copy holds no lock that a missing thread would
@@ -150,7 +151,7 @@ fn fork(link: Link, owners_end: &Link, plan: &Plan, moves: &[Move]) -> io::Resul
             unsafe { libc::close(owners_end.0.as_raw_fd()) };
             let served = catch_unwind(AssertUnwindSafe(|| {
                 if let Heard::Message(Request::Start, _) = link.receive(true) {
-                    serve(link, plan, moves);
+                    serve(link);
                 }
             }));
             leave(served.is_err().into())
@@ -164,7 +165,8 @@ fn exec(keeper: &Keeper, link: Link, moves: &[Move]) -> io::Result<Pid> {
     let taken: Vec<_> = moves.iter().map(|&(_, to)| to).collect();
     let socket = lowest_free_fd(&taken);
     // The link moves last, so it must be clear of every number that is moved to.
-    let link = rustix::io::fcntl_dupfd_cloexec(link, taken.into_iter().fold(socket, i32::max) + 1)?;
+    let link =
+        rustix::io::fcntl_dupfd_cloexec(link.0, taken.into_iter().fold(socket, i32::max) + 1)?;
     let moves = [moves, &[(link.as_raw_fd(), socket)]].concat();
 
     let args = ["unwedge-keeper", MARKER, &socket.to_string()].map(CString::new);
@@ -207,12 +209,6 @@ impl Keeper {
         let name = unsafe { CStr::from_ptr(name) };
         PathBuf::from(".").join(OsStr::from_bytes(name.to_bytes()))
     }
-}
-
-/// Removes a keeper that has no child, or a program that is no keeper.
-fn dismiss(host: Host, keeper: Handle) {
-    let options = TreeOptions::default();
-    Box::new(Tree::new(host, keeper.pid(), keeper, options)).destroy();
 }
 
 /// Exits without running the destructors or flushing the buffers of the program that we copy.
