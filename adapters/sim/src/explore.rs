@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use crate::checks::{convergence, invariance};
+use crate::checks::{self, Waivers, convergence, invariance};
 use crate::entropy::Entropy;
 use crate::fault::Fault;
 use crate::history::Fact;
@@ -19,6 +19,7 @@ use crate::{Cause, Health, Step, Violation, World};
 pub struct Run {
     scenario: Scenario,
     world: World,
+    waivers: Waivers,
     /// The first promise that was broken.
     pub violation: Option<Violation>,
 }
@@ -37,9 +38,10 @@ impl Run {
     fn of(mut entropy: Entropy<'_>) -> Self {
         let scenario = Scenario::draw(&mut entropy);
         let mut world = scenario.stage();
+        let mut waivers = Waivers::new();
         let checked = catch_unwind(AssertUnwindSafe(|| {
             scenario.play_in(&mut world);
-            world.check()?;
+            waivers = checks::check(&world)?;
             convergence::check(&world)?;
             invariance::check(&scenario, &world)
         }));
@@ -47,7 +49,7 @@ impl Run {
             world.abandon();
             Some(Violation { check: "panic", message: "see the message above".into() })
         });
-        Self { scenario, world, violation }
+        Self { scenario, world, waivers, violation }
     }
 
     /// The scenario, and then all that happened in it.
@@ -63,6 +65,9 @@ pub struct Tally {
     simulated: Duration,
     /// For each group and name, in how many runs it was reached.
     reached: BTreeMap<(&'static str, &'static str), u64>,
+    /// For each check, how often a failed call excused what it found.
+    waivers: BTreeMap<&'static str, u64>,
+    waived_runs: u64,
     digest: Digest,
 }
 
@@ -71,6 +76,10 @@ impl Tally {
     pub fn add(&mut self, run: &Run) {
         self.runs += 1;
         self.simulated += run.world.elapsed();
+        self.waived_runs += u64::from(!run.waivers.is_empty());
+        for (check, count) in &run.waivers {
+            *self.waivers.entry(check).or_default() += count;
+        }
         let mut labels = Vec::new();
         for entry in &run.world.machine().history {
             (entry.stamp.at, entry.peer, entry.fact).hash(&mut self.digest);
@@ -102,6 +111,8 @@ impl Default for Tally {
             runs: 0,
             simulated: Duration::ZERO,
             reached: labels.map(|label| (label, 0)).collect(),
+            waivers: BTreeMap::new(),
+            waived_runs: 0,
             digest: Digest(0xcbf2_9ce4_8422_2325),
         }
     }
@@ -124,6 +135,11 @@ impl fmt::Display for Tally {
         writeln!(f, "seeds: {}\nsimulated time: {simulated}\nseeds that reached each:", self.runs)?;
         for ((group, name), runs) in &self.reached {
             writeln!(f, "  {group:<7} {name:<24} {runs:>8}")?;
+        }
+        let waivers: u64 = self.waivers.values().sum();
+        writeln!(f, "waivers for failed calls: {waivers}, in {} seeds", self.waived_runs)?;
+        for (check, count) in &self.waivers {
+            writeln!(f, "  {check:<32} {count:>8}")?;
         }
         write!(f, "digest: {:016x}", self.digest.finish())
     }

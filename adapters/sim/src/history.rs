@@ -57,6 +57,8 @@ pub(crate) enum Fact {
     Step(Step),
     /// At the step or the outcome just before, this process was alive and could have been found.
     Reachable(u32),
+    /// As that, but a call failed in the only look that could have found it.
+    Missed(u32),
     Outcome(Ended),
     /// The loop went on turning while nothing happened, and was halted.
     Spun,

@@ -5,7 +5,10 @@ use unwedge_core::Limit;
 
 use super::{CONFIRMATION, Case, Finding, ensure, is_action};
 use crate::history::{Deed, Fact, Request, Stamp};
-use crate::span::NEVER;
+use crate::span::{MILLISECOND, NEVER};
+
+/// The longest that the loop waits before it repeats a look that failed.
+const RETRY: u64 = 50 * MILLISECOND;
 
 pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     check_reading(case)?;
@@ -20,6 +23,10 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     // An exit that leaves nothing behind is held to the shorter bound on the end of a tree.
     let exited = case.find(|fact| matches!(fact, Fact::Exited(_))).filter(|at| *at < first_action);
     let leaving = noticing + exited.map_or(0, |_| case.leftovers_wait());
+    let in_time = |took, allowed, from, to| {
+        let retries = || case.failures(from, to) * (RETRY + fault_rates.scan_lag);
+        took <= allowed || case.waive(took <= allowed + retries())
+    };
     for (place, entry) in case.entries.iter().enumerate() {
         let since = entry.stamp;
         match entry.fact {
@@ -27,19 +34,20 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
                 let stayed = case.until(place, is_action).own - since.own;
                 ensure!(stayed <= grace.saturating_add(leaving), since, "it overstayed unchecked");
             }
-            Fact::Exited(_) if place < first_action && !case.calls_failed() => {
+            Fact::Exited(_) if place < first_action => {
                 let acted = case.until(place, is_action);
                 // The wait for leftovers stands still while we hold them up.
                 let took = match case.peer_state.policy.keeps_leftovers() {
                     true => acted.observed - since.observed,
                     false => acted.own - since.own,
                 };
-                ensure!(took <= leaving, since, "its exit went unnoticed");
+                ensure!(in_time(took, leaving, since, acted), since, "its exit went unnoticed");
             }
-            Fact::TreeGone if !case.calls_failed() => {
+            Fact::TreeGone => {
                 let ended = case.until(0, |fact| matches!(fact, Fact::Outcome(_)));
                 let took = ended.observed.saturating_sub(since.observed);
-                ensure!(took <= noticing + fault_rates.exit_lag, since, "its end went unnoticed");
+                let allowed = noticing + fault_rates.exit_lag;
+                ensure!(in_time(took, allowed, since, ended), since, "its end went unnoticed");
             }
             _ => {}
         }

@@ -148,10 +148,12 @@ fn was_resting(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
 }
 
 /// Whether nothing kept the supervisor from reading its tree on time since its last progress.
+///
+/// Ask this last, because it counts a waiver.
 fn was_measured(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     case.peer_state.script.form.dialect().is_none()
         && conduct.ping_interval() > MILLISECOND
         && look.absences_begun == conduct.progress.absences_ended
         && case.fault_rates.late.0 == 0
-        && !case.calls_failed()
+        && !case.waive_between(conduct.progress, look)
 }

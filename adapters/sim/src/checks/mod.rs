@@ -16,6 +16,7 @@ mod outcome;
 mod remains;
 mod signals;
 
+use std::cell::Cell;
 use std::fmt;
 
 use unwedge_core::Limit;
@@ -82,22 +83,30 @@ struct Case<'a> {
     caller: &'a Caller,
     machine: &'a Machine,
     fault_rates: FaultRates,
+    /// How often a failed call has excused what the current check found.
+    waivers: Cell<u64>,
 }
 
-pub(crate) fn check(world: &World) -> Result<(), Violation> {
+/// The name of a check and how often it was waived, for each peer for which it was.
+pub(crate) type Waivers = Vec<(&'static str, u64)>;
+
+pub(crate) fn check(world: &World) -> Result<Waivers, Violation> {
+    let mut used = Vec::new();
     let machine = &*world.machine();
     for (peer, (peer_state, caller)) in machine.peer_states.iter().zip(&world.callers).enumerate() {
         let entries = machine.history.iter().filter(|it| it.peer == Some(peer)).copied().collect();
         let (now, fault_rates) = (machine.stamp(Some(peer)), world.fault_rates);
-        let case = Case { peer, entries, now, peer_state, caller, machine, fault_rates };
+        let waivers = Cell::new(0);
+        let case = Case { peer, entries, now, peer_state, caller, machine, fault_rates, waivers };
         for (name, check) in EACH_PEER {
             check(&case).map_err(|Finding(stamp, what)| Violation {
                 check: name,
                 message: format!("peer {peer}, at {:?}: {what}", duration(stamp.at)),
             })?;
+            used.extend(Some((*name, case.waivers.take())).filter(|(_, count)| *count > 0));
         }
     }
-    Ok(())
+    Ok(used)
 }
 
 impl Case<'_> {
@@ -146,9 +155,26 @@ impl Case<'_> {
         self.has(Fact::Request(Request::DropLoop))
     }
 
-    /// Whether a call about its tree failed, so that a member may have been missed.
-    fn calls_failed(&self) -> bool {
-        self.has(Fact::Fault(Fault::FailedSignal)) || self.has(Fact::Fault(Fault::FailedInspection))
+    /// At how many instants from `from` to `to`, both included, a call about its tree failed.
+    fn failures(&self, from: Stamp, to: Stamp) -> u64 {
+        let failed = self.entries.iter().filter(|entry| {
+            matches!(entry.fact, Fact::Fault(Fault::FailedSignal | Fault::FailedInspection))
+                && (from.earliest..=to.at).contains(&entry.stamp.at)
+        });
+        let mut instants: Vec<_> = failed.map(|entry| entry.stamp.at).collect();
+        instants.dedup();
+        instants.len() as u64
+    }
+
+    /// Counts a waiver if a failed call `excuses` a finding. Ask only once there is a finding.
+    fn waive(&self, excuses: bool) -> bool {
+        self.waivers.set(self.waivers.get() + u64::from(excuses));
+        excuses
+    }
+
+    /// Waives a finding if a call failed from `from` to `to`.
+    fn waive_between(&self, from: Stamp, to: Stamp) -> bool {
+        self.waive(self.failures(from, to) > 0)
     }
 
     /// Whether the supervisor was frozen in the turn of the entry at `place`, so that the tree

@@ -13,7 +13,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     for process in ours().filter(|process| process.is_our_child()) {
         ensure!(!process.is_zombie(), now, "{} was left a zombie", process.pid);
         let running = process.is_alive() && process.is_hook() && case.now.up > now.up;
-        ensure!(!running || case.calls_failed(), now, "its hook was left running");
+        ensure!(!running, now, "its hook was left running");
     }
 
     let outcome = case.caller.outcome();
@@ -25,10 +25,9 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     if case.peer_state.policy.keeps_leftovers() && !stepped {
         return Ok(());
     }
-    // A member that comes or goes between two calls, or behind one that failed, can be missed.
-    let disturbed = case.calls_failed()
-        || (0..=place)
-            .any(|place| super::is_action(case.entries[place].fact) && case.frozen_at(place));
+    // A member that comes or goes between two calls can be missed.
+    let disturbed = (0..=place)
+        .any(|place| super::is_action(case.entries[place].fact) && case.frozen_at(place));
     let gave_up = case.has(Fact::Step(Step::GiveUp)) || case.loop_was_dropped();
     // Only a scan can put a name to an orphan, and the last step does not wait for one.
     let killed = case.find(|fact| fact == Fact::Step(Step::Kill)).unwrap_or(place);
@@ -36,9 +35,20 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         case.entries[killed..].iter().any(|it| it.fact == Fact::Fault(Fault::StaleScan));
     let nameless = unscanned || !case.machine.system.has_procfs;
     for entry in &case.entries[place..] {
-        let Fact::Reachable(pid) = entry.fact else { continue };
+        let (Fact::Reachable(pid) | Fact::Missed(pid)) = entry.fact else { continue };
         let admitted = gave_up && (nameless || named.is_none_or(|it| it.contains(&pid)));
-        ensure!(admitted || disturbed, now, "{pid} lives on, and the outcome names {named:?}");
+        // The survivors are named from the last look.
+        let unnamed = || gave_up && case.failures(case.until(0, is_last), now) > 0;
+        let waived = || case.waive(entry.fact == Fact::Missed(pid) || unnamed());
+        ensure!(
+            admitted || disturbed || waived(),
+            now,
+            "{pid} lives on, and the outcome names {named:?}"
+        );
     }
     Ok(())
+}
+
+fn is_last(fact: Fact) -> bool {
+    matches!(fact, Fact::Step(Step::GiveUp) | Fact::Outcome(_))
 }

@@ -51,7 +51,7 @@ fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
 }
 
 fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> {
-    if case.calls_failed() || case.frozen_at(place) {
+    if case.frozen_at(place) {
         return Ok(());
     }
     let during = || case.entries[place + 1..].iter().take_while(|entry| !is_action(entry.fact));
@@ -71,7 +71,9 @@ fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Findi
             Step::Terminate => count(Signal::TERM) == 1 && count(Signal::CONT) == 1,
             _ => count(Signal::KILL) > 0,
         };
-        ensure!(delivered, entry.stamp, "{step} did not reach {pid} as it should");
+        // A failed call can keep a signal from a member, and never sends it twice.
+        let waived = || count(Signal::TERM) <= 1 && case.waive_between(entry.stamp, entry.stamp);
+        ensure!(delivered || waived(), entry.stamp, "{step} did not reach {pid} as it should");
     }
     Ok(())
 }

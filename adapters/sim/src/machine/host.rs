@@ -201,9 +201,11 @@ impl Machine {
                 process.traceable.get_or_insert(self.clock.stamp.at);
             }
             let signalled = !(at_step && process.actor.signals.other_user);
+            let pid = process.pid;
             if signalled && (process.traceable.is_some() || Some(process.group) == group) {
-                let pid = process.pid;
                 self.record(peer, Fact::Reachable(pid));
+            } else if process.missed && !at_step {
+                self.record(peer, Fact::Missed(pid));
             }
         }
     }

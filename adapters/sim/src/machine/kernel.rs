@@ -58,6 +58,9 @@ impl Calls {
         let failing = machine.fault_rates.failing;
         if machine.entropy.percent(failing) {
             machine.fault(self.peer, fault);
+            if fault == Fault::FailedInspection {
+                machine.spoil_look(self.peer);
+            }
             return Err(Refusal::Failed);
         }
         Ok(machine)

@@ -45,6 +45,8 @@ pub(crate) struct Process {
     pub(super) parent: Option<usize>,
     /// When the supervisor first had a fair chance to find it.
     pub(super) traceable: Option<u64>,
+    /// Whether it lost such a chance to a call that failed.
+    pub(super) missed: bool,
     pub(super) cpu: u64,
     pub(super) reaped_cpu: u64,
     pub(super) watchers: Vec<Waker>,
@@ -111,6 +113,7 @@ impl Table {
             group: group.unwrap_or(pid),
             parent: None,
             traceable: None,
+            missed: false,
             cpu: 0,
             reaped_cpu: 0,
             watchers: Vec::new(),

@@ -266,7 +266,7 @@ impl World {
     /// # Errors
     /// If one was broken, which is a bug in unwedge whatever your policy and scripts.
     pub fn check(&self) -> Result<(), Violation> {
-        checks::check(self)
+        checks::check(self).map(drop)
     }
 
     fn facts<T>(&self, peer: Peer, select: impl Fn(Fact) -> Option<T>) -> Vec<T> {

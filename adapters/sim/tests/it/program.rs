@@ -15,6 +15,7 @@ fn the_same_seeds_give_the_same_digest_in_another_process() {
     let (status, report, errors) = run("--seeds 5 --from 7");
     assert_eq!((status, &errors[..]), (Some(0), ""));
     assert!(report.starts_with("seeds: 5\nsimulated time: "), "{report}");
+    assert!(report.contains("\nwaivers for failed calls: "), "{report}");
     assert_eq!(run("--seeds 5 --from 7").1, report);
 
     let digest = |report: &str| report.split_once("digest: ").unwrap().1.to_owned();
