@@ -1,9 +1,11 @@
 //! Scripts for peers: mostly honest work, with faults mixed in at a rate that the seed chooses.
 
 use bytes::Bytes;
+use unwedge_core::stream::BuiltIn;
 use unwedge_core::wire::{Event, EventKind, Frame, Hello, Usage};
 use unwedge_core::{Limit, Policy};
 
+use super::events;
 use super::tempo::Tempo;
 use crate::Script;
 use crate::entropy::Entropy;
@@ -16,7 +18,15 @@ use crate::span::{NEVER, duration};
 use crate::world::MAX_FRAME;
 
 pub(super) fn form(entropy: &mut Entropy<'_>) -> Form {
-    entropy.pick(&[Form::Worker, Form::Command, Form::Socket, Form::Service, Form::Worker])
+    let form = entropy.pick(&[
+        Form::Worker,
+        Form::Command,
+        Form::Socket,
+        Form::Service,
+        Form::Worker,
+        Form::Stream(BuiltIn::Auto),
+    ]);
+    if form.dialect().is_some() { Form::Stream(entropy.pick(&events::DIALECTS)) } else { form }
 }
 
 pub(super) fn script(
@@ -93,6 +103,14 @@ impl Author<'_, '_> {
 
     /// Its result, its EOF and its exit: each or not, and with or without time between them.
     fn leave(&mut self, mut script: Script) -> Script {
+        if let Some(dialect) = script.form.dialect()
+            && self.entropy.percent(60)
+        {
+            script = script.write(events::last(self.entropy, dialect));
+            if self.entropy.percent(40) {
+                script = script.sleep(self.span());
+            }
+        }
         for next in [Script::finish, Script::hang_up] {
             if script.form.has_channel() && self.entropy.percent(55) {
                 script = next(script);
@@ -129,6 +147,9 @@ impl Author<'_, '_> {
             4 => script,
             5 => script.then(Act::Answer(self.entropy.pick(&[Answers::Never, Answers::Deaf]))),
             6 => script.answer_pings(None).compute(duration(NEVER)),
+            7..=9 if script.form.dialect().is_some() => {
+                script.forever(|each| self.speak(each).sleep(beat))
+            }
             7 => script.forever(|each| each.idle().await_work().compute(beat).progress()),
             8 => script.forever(|each| each.declare_wait(2 * beat).sleep(beat)),
             _ => script.forever(|each| each.progress().heartbeat().sleep(beat)),
@@ -164,6 +185,13 @@ impl Author<'_, '_> {
         let event = |text| Frame::Event(Event::new(EventKind::DELTA).with_text(text));
         let piece = match (script.form, self.entropy.below(10)) {
             (Form::Command, _) => return script.progress(),
+            (Form::Stream(dialect), 0..=4) => return script.write(events::content(dialect)),
+            (Form::Stream(_), 5..=7) => return script.write(events::KEEP_ALIVE),
+            (Form::Stream(dialect), _) => {
+                let event = events::content(dialect);
+                let (first, rest) = event.split_at(self.entropy.between(1, 10) as usize);
+                return script.write(first).sleep(self.span()).write(rest);
+            }
             (Form::Service, 0..=3) => return script.heartbeat(),
             (Form::Service, 4) => return script.ready(),
             (Form::Service, 5) => Piece::datagram("RELOADING=1", Deed::Reloading),

@@ -3,6 +3,7 @@
 //! A scenario has a faulty phase, a healed one, and a last drain by which everything must end.
 
 mod cast;
+mod events;
 mod policy;
 mod tempo;
 
