@@ -59,6 +59,12 @@ pub(crate) enum Fact {
     Reachable(u32),
     /// As that, but a call failed in the only look that could have found it.
     Missed(u32),
+    /// Its keeper reaped the peer's own process.
+    ChildReaped,
+    /// The supervisor found the link to a killed keeper closed.
+    KeeperLossSeen,
+    /// It could then find this process.
+    Traceable(u32),
     Outcome(Ended),
     /// The loop went on turning while nothing happened, and was halted.
     Spun,
@@ -112,6 +118,7 @@ pub(crate) enum Load {
 pub(crate) enum Target {
     Member,
     Hook,
+    Keeper,
     Stranger,
     /// It was sent to a bare id that had been freed, so it could have reached anyone.
     FreedId,

@@ -28,7 +28,10 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         took <= allowed || case.waive(took <= allowed + retries())
     };
     for (place, entry) in case.entries.iter().enumerate() {
-        let since = entry.stamp;
+        let since = match entry.fact {
+            Fact::Exited(_) | Fact::TreeGone => case.reportable(place),
+            _ => entry.stamp,
+        };
         match entry.fact {
             Fact::Heard(Deed::Result | Deed::Eof | Deed::Breach) if place < first_action => {
                 let stayed = case.until(place, is_action).own - since.own;
@@ -38,8 +41,8 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
                 let acted = case.until(place, is_action);
                 // The wait for leftovers stands still while we hold them up.
                 let took = match case.peer_state.policy.keeps_leftovers() {
-                    true => acted.observed - since.observed,
-                    false => acted.own - since.own,
+                    true => acted.observed.saturating_sub(since.observed),
+                    false => acted.own.saturating_sub(since.own),
                 };
                 ensure!(in_time(took, leaving, since, acted), since, "its exit went unnoticed");
             }

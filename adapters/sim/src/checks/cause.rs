@@ -35,8 +35,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let overstayed = |since| {
         let grace = case.peer_state.limit(Limit::CancelGrace);
         let look = case.last_look(first).unwrap_or(now);
-        (now.silence_since(since, grace) >= grace || past_deadline)
-            && exited.is_none_or(|exit| exit.stamp.at >= look.at)
+        (now.silence_since(since, grace) >= grace || past_deadline) && !case.exited_before(look)
     };
     // What it left behind was not to be kept, and was given its moment to finish.
     let lingered = |since: Stamp| {
@@ -48,6 +47,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     };
     let process = case.peer_state.script.form.is_process();
     let true_then = match cause {
+        Cause::Exited if case.before(first, Fact::KeeperLossSeen).is_some() => true,
         Cause::Exited => exited.is_some_and(|exit| !acted || lingered(exit.stamp)),
         Cause::Completed => heard(Deed::Result).is_some_and(|at| !acted || overstayed(at)),
         Cause::Cancelled => requested,

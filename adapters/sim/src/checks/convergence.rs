@@ -1,11 +1,14 @@
 //! Once the faults have healed and the last drain has run its course, every peer has had its
-//! outcome and the loop has ended.
+//! outcome and the loop has ended, unless the supervisor was killed.
 
 use super::Violation;
 use crate::World;
 use crate::history::Fact;
 
 pub(crate) fn check(world: &World) -> Result<(), Violation> {
+    if world.machine().owner_dead {
+        return Ok(());
+    }
     let history = &world.machine().history;
     let ended = |peer| {
         history.iter().any(|it| it.peer == Some(peer) && matches!(it.fact, Fact::Outcome(_)))

@@ -52,6 +52,7 @@ fn ends_watching(fact: Fact) -> bool {
             fact,
             Fact::Heard(Deed::Result | Deed::Eof | Deed::Breach)
                 | Fact::Exited(_)
+                | Fact::KeeperLossSeen
                 | Fact::Verdict(Health::DeadlineExceeded, _)
         )
 }

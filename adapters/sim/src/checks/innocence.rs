@@ -23,9 +23,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         let Some(look) = look else {
             return Err(Finding(now, format!("it was found {health} without a last look")));
         };
-        let exited =
-            |entry: &Entry| matches!(entry.fact, Fact::Exited(_)) && entry.stamp.at < look.at;
-        ensure!(!case.entries.iter().any(exited), now, "it was found {health} after it had exited");
+        ensure!(!case.exited_before(look), now, "it was found {health} after it had exited");
 
         if health == Health::DeadlineExceeded {
             let age = now.at - case.before(place, Fact::Added).unwrap_or(now).earliest;

@@ -61,8 +61,12 @@ fn is_hurried(case: &Case<'_>, end: usize, step: Step, next: Step) -> bool {
         }
         _ => false,
     });
-    let past_asking = earlier()
-        .any(|entry| matches!(entry.fact, Fact::Exited(_) | Fact::Heard(Deed::Eof | Deed::Breach)));
+    let past_asking = earlier().any(|entry| {
+        matches!(
+            entry.fact,
+            Fact::Exited(_) | Fact::KeeperLossSeen | Fact::Heard(Deed::Eof | Deed::Breach)
+        )
+    });
     match step {
         Step::Kill => false,
         _ if drained || (killed && next == Step::Kill) => true,

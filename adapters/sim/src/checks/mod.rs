@@ -11,8 +11,10 @@ pub(crate) mod convergence;
 mod conviction;
 mod innocence;
 pub(crate) mod invariance;
+mod keeper_death;
 mod ladder;
 mod outcome;
+mod owner_death;
 mod remains;
 mod signals;
 
@@ -22,7 +24,7 @@ use std::fmt;
 use unwedge_core::Limit;
 
 use crate::fault::Fault;
-use crate::history::{Entry, Fact, Request, Stamp};
+use crate::history::{Entry, Fact, Request, Stamp, Target};
 use crate::machine::{FaultRates, Machine, PeerState};
 use crate::span::{MILLISECOND, duration};
 use crate::world::{Caller, World};
@@ -35,6 +37,7 @@ type Check = fn(&Case<'_>) -> Result<(), Finding>;
 const EACH_PEER: &[(&str, Check)] = &[
     ("bounds", bounds::check),
     ("signals", signals::check),
+    ("keeper_death", keeper_death::check),
     ("innocence", innocence::check),
     ("cause", cause::check),
     ("attention", attention::check),
@@ -43,6 +46,8 @@ const EACH_PEER: &[(&str, Check)] = &[
     ("outcome", outcome::check),
     ("remains", remains::check),
 ];
+
+const AFTER_OWNER_DEATH: &[(&str, Check)] = &[("owner_death", owner_death::check)];
 
 /// A promise that unwedge broke.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,19 +96,23 @@ struct Case<'a> {
 pub(crate) type Waivers = Vec<(&'static str, u64)>;
 
 pub(crate) fn check(world: &World) -> Result<Waivers, Violation> {
-    let mut used = Vec::new();
+    // A supervisor that is dead promises nothing more, but its keepers do.
+    let (mut used, checks) = match world.checked.clone() {
+        Some(before) => (before?, AFTER_OWNER_DEATH),
+        None => (Vec::new(), EACH_PEER),
+    };
     let machine = &*world.machine();
     for (peer, (peer_state, caller)) in machine.peer_states.iter().zip(&world.callers).enumerate() {
         let entries = machine.history.iter().filter(|it| it.peer == Some(peer)).copied().collect();
         let (now, fault_rates) = (machine.stamp(Some(peer)), world.fault_rates);
         let waivers = Cell::new(0);
         let case = Case { peer, entries, now, peer_state, caller, machine, fault_rates, waivers };
-        for (name, check) in EACH_PEER {
+        for &(name, check) in checks {
             check(&case).map_err(|Finding(stamp, what)| Violation {
                 check: name,
                 message: format!("peer {peer}, at {:?}: {what}", duration(stamp.at)),
             })?;
-            used.extend(Some((*name, case.waivers.take())).filter(|(_, count)| *count > 0));
+            used.extend(Some((name, case.waivers.take())).filter(|(_, count)| *count > 0));
         }
     }
     Ok(used)
@@ -153,6 +162,32 @@ impl Case<'_> {
 
     fn loop_was_dropped(&self) -> bool {
         self.has(Fact::Request(Request::DropLoop))
+    }
+
+    /// Whether its keeper was killed before the entry at `end`.
+    fn keeper_killed(&self, end: usize) -> bool {
+        self.before(end, Fact::Fault(Fault::KeeperKilled)).is_some()
+    }
+
+    /// When the exit at `place` could first be reported, which a stopped keeper cannot do.
+    fn reportable(&self, place: usize) -> Stamp {
+        let resumes = |fact| {
+            matches!(
+                fact,
+                Fact::Signal { target: Target::Keeper, .. } | Fact::Fault(Fault::KeeperKilled)
+            )
+        };
+        let stops = |fact| fact == Fact::Fault(Fault::KeeperStopped);
+        match self.entries[..place].iter().rfind(|it| stops(it.fact) || resumes(it.fact)) {
+            Some(last) if stops(last.fact) => self.until(place, resumes),
+            _ => self.entries[place].stamp,
+        }
+    }
+
+    /// Whether its exit could have been reported before `moment`.
+    fn exited_before(&self, moment: Stamp) -> bool {
+        let exit = self.find(|fact| matches!(fact, Fact::Exited(_)));
+        exit.is_some_and(|place| self.reportable(place).at < moment.at)
     }
 
     /// At how many instants from `from` to `to`, both included, a call about its tree failed.

@@ -1,8 +1,9 @@
 //! A peer has at most one outcome, which is the last word on it, reaches the caller, and is true.
 
 use unwedge_core::{Exit, Step};
+use unwedge_driver::Signal;
 
-use super::{Case, Finding, ensure, is_action};
+use super::{Case, Finding, ensure, is_action, keeper_death};
 use crate::history::{Deed, Ended, Entry, Fact, Target};
 use crate::script::speech::RESULT;
 
@@ -16,10 +17,14 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         return Ok(());
     };
     let (earlier, later) = (&case.entries[..place], &case.entries[place + 1..]);
-    let sequel = later.iter().find(|entry| {
-        is_action(entry.fact)
-            || matches!(entry.fact, Fact::Verdict(..) | Fact::Signal { .. })
-                && !matches!(entry.fact, Fact::Signal { target: Target::Hook, .. })
+    let kept = case.peer_state.script.setup.keeper;
+    let sequel = later.iter().find(|entry| match entry.fact {
+        Fact::Signal { target: Target::Hook | Target::Keeper, .. } => false,
+        // A keeper that was told to kill never gives up.
+        Fact::Signal { signal, .. } => {
+            !(kept && signal == Signal::KILL.number() && ended.last_step >= Some(Step::Kill))
+        }
+        fact => is_action(fact) || matches!(fact, Fact::Verdict(..)),
     });
     ensure!(sequel.is_none(), now, "its outcome was followed by {:?}", sequel.map(|it| it.fact));
     check_truth(case, place, ended)?;
@@ -56,15 +61,19 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 
 fn check_truth(case: &Case<'_>, place: usize, ended: Ended) -> Result<(), Finding> {
     let now = case.entries[place].stamp;
+    let stolen = case.machine.system.steals_statuses && !case.peer_state.script.setup.keeper;
     let exit = case.entries[..place].iter().find_map(|entry: &Entry| match entry.fact {
-        Fact::Exited(_) if case.machine.system.steals_statuses => Some(Exit::Unknown),
+        Fact::Exited(_) if stolen => Some(Exit::Unknown),
         Fact::Exited(exit) => Some(exit),
         _ => None,
     });
     let process = case.peer_state.script.form.is_process();
     let excused =
         was_cut_off(case, place, ended) && matches!(ended.exit, None | Some(Exit::Unknown));
-    let true_exit = ended.exit == exit && exit.is_some() == process;
+    let true_exit = match keeper_death::presumed_exit(case, place) {
+        Some(presumed) => ended.exit == Some(presumed),
+        None => ended.exit == exit && exit.is_some() == process,
+    };
     ensure!(true_exit || excused, now, "its exit was {exit:?}: {ended:?}");
 
     // All that a process wrote can still be read after it has gone.

@@ -10,7 +10,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     let Some(place) = case.find(|fact| matches!(fact, Fact::Outcome(_))) else { return Ok(()) };
     let now = case.entries[place].stamp;
     let ours = || case.machine.table.processes.iter().filter(|it| it.peer == Some(case.peer));
-    for process in ours().filter(|process| process.is_our_child()) {
+    for process in ours().filter(|process| process.is_our_child() || process.is_hook()) {
         ensure!(!process.is_zombie(), now, "{} was left a zombie", process.pid);
         let running = process.is_alive() && process.is_hook() && case.now.up > now.up;
         ensure!(!running, now, "its hook was left running");
@@ -25,9 +25,10 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     if case.peer_state.policy.keeps_leftovers() && !stepped {
         return Ok(());
     }
+    let looks = |fact| super::is_action(fact) || fact == Fact::KeeperLossSeen;
     // A member that comes or goes between two calls can be missed.
-    let disturbed = (0..=place)
-        .any(|place| super::is_action(case.entries[place].fact) && case.frozen_at(place));
+    let disturbed =
+        (0..=place).any(|place| looks(case.entries[place].fact) && case.frozen_at(place));
     let gave_up = case.has(Fact::Step(Step::GiveUp)) || case.loop_was_dropped();
     // Only a scan can put a name to an orphan, and the last step does not wait for one.
     let killed = case.find(|fact| fact == Fact::Step(Step::Kill)).unwrap_or(place);

@@ -15,11 +15,13 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
                 reached = Some(step);
                 check_delivery(case, place, step)?;
             }
-            Fact::Signal { target: Target::Hook, .. } => {}
+            Fact::Signal { target: Target::Hook | Target::Keeper, .. } => {}
             Fact::Signal { pid, signal, target } => {
                 ensure!(target == Target::Member, now, "signal {signal} went to {pid}: {target:?}");
                 let expected = match Signal::from_number(signal) {
-                    Some(Signal::KILL | Signal::STOP) => reached >= Some(Step::Kill),
+                    Some(Signal::KILL | Signal::STOP) => {
+                        reached >= Some(Step::Kill) || case.keeper_killed(place)
+                    }
                     Some(Signal::TERM) => {
                         reached == Some(Step::Terminate) && !comes_later(case, place, pid)
                     }
@@ -44,14 +46,17 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 }
 
 /// Whether `pid` is not to be asked to end yet, at the entry at `place`, because the child goes first.
-fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
+pub(super) fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
     case.peer_state.script.setup.child_first
         && pid != case.machine.table.processes[case.peer_state.leader].pid
-        && !case.entries[..place].iter().any(|entry| matches!(entry.fact, Fact::Exited(_)))
+        && !case.entries[..place]
+            .iter()
+            .any(|entry| matches!(entry.fact, Fact::Exited(_) | Fact::KeeperLossSeen))
 }
 
 fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> {
-    if case.frozen_at(place) {
+    // What a dead keeper leaves is killed as soon as that is seen, whatever the step.
+    if case.frozen_at(place) || case.keeper_killed(place) {
         return Ok(());
     }
     let during = || case.entries[place + 1..].iter().take_while(|entry| !is_action(entry.fact));

@@ -134,6 +134,11 @@ impl Machine {
         if let Some(exit) = self.actor(place).take_signals() {
             return self.exit(place, exit);
         }
+        if self.table.processes[place].role == Role::Keeper
+            && self.actor(place).stopped_until.is_none()
+        {
+            return self.run_keeper(place);
+        }
         while self.actor(place).stopped_until.is_none() {
             self.listen(place);
             let flushed = self.flush(place);
@@ -218,6 +223,7 @@ impl Machine {
             let child =
                 self.table.start(Role::Descendant, process.peer, Some(process.group), program);
             self.table.processes[child].parent = Some(parent);
+            self.table.processes[child].keeper = self.table.processes[parent].keeper;
         }
     }
 

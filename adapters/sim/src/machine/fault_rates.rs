@@ -13,6 +13,10 @@ pub(crate) struct System {
     pub has_procfs: bool,
     /// Whether something else in the host program reaps our children.
     pub steals_statuses: bool,
+    /// Whether a dead keeper's orphans come to the supervisor, as they do to `unwedge run`.
+    pub subreaper: bool,
+    /// Whether a fork of the supervisor holds its keepers' links open after its death.
+    pub leaks_links: bool,
     /// The most that a small read or write moves.
     pub chunk: usize,
 }
@@ -24,6 +28,8 @@ impl System {
         pins_groups: true,
         has_procfs: true,
         steals_statuses: false,
+        subreaper: false,
+        leaks_links: false,
         chunk: usize::MAX,
     };
     pub const LINUX_5: Self = Self { pins_groups: false, ..Self::LINUX };

@@ -7,13 +7,13 @@ use std::{fmt, io};
 
 use unwedge_core::{Command, Exit, Health, Limit, PeerId, Step, Time};
 use unwedge_driver::internal::{
-    Os, Pipe, Registration, Spawned, Spec, Stat, Tree, TreeOptions, Wiring,
+    KeeperTree, Os, Pipe, Process, Registration, Spawned, Spec, Stat, Tree, TreeOptions, Wiring,
 };
 use unwedge_driver::{Connection, Error};
 
 use super::Machine;
 use super::kernel::{Calls, Handle};
-use super::table::{Role, SUPERVISOR, State};
+use super::table::{Role, SUPERVISOR};
 use crate::fault::Fault;
 use crate::history::{Ended, Fact};
 use crate::script::act::KillAction;
@@ -78,7 +78,7 @@ impl Host {
         Box::new(End { host: self.clone(), peer, port })
     }
 
-    fn enter(&self) -> MutexGuard<'_, Machine> {
+    pub(super) fn enter(&self) -> MutexGuard<'_, Machine> {
         let mut machine = self.lock();
         machine.enter();
         machine
@@ -99,23 +99,35 @@ impl Os for Host {
         let peer = launch.args.first().and_then(|number| number.to_str()?.parse::<usize>().ok());
         let peer = peer.expect("the world names the peer in each command");
         let mut machine = self.lock();
-        let place = match machine.peer_states[peer].script.setup.hook.clone() {
-            Some(hook) if launch.program == Self::HOOK => {
-                machine.table.start(Role::Hook, Some(peer), None, hook)
-            }
-            _ => machine.start_peer(peer, Role::Leader, launch.share_group.then_some(SUPERVISOR)),
+        let start =
+            |machine: &mut Machine| match machine.peer_states[peer].script.setup.hook.clone() {
+                Some(hook) if launch.program == Self::HOOK => {
+                    machine.table.start(Role::Hook, Some(peer), None, hook)
+                }
+                _ => {
+                    machine.start_peer(peer, Role::Leader, launch.share_group.then_some(SUPERVISOR))
+                }
+            };
+        // Our own child is the keeper, if there is one.
+        let (place, child) = match launch.keeper {
+            Some(_) => machine.start_keeper(peer, launch, start),
+            None => [start(&mut machine); 2].into(),
         };
-        let pid = machine.table.processes[place].pid;
+        let [pid, child] = [place, child].map(|place| machine.table.processes[place].pid);
         drop(machine);
 
-        let (own_group, keep_leftovers) = (!launch.share_group, launch.keep_leftovers);
-        let options = TreeOptions { own_group, keep_leftovers, ..TreeOptions::default() };
-        let tree =
-            Tree::new(Calls { host: self.clone(), peer }, pid, Handle { pid, place }, options);
+        let (calls, handle) = (Calls { host: self.clone(), peer }, Handle { pid, place });
+        let process: Box<dyn Process> = if launch.keeper.is_some() {
+            Box::new(KeeperTree::new(calls, (pid, handle), self.link(peer, place), child, launch))
+        } else {
+            let (own_group, keep_leftovers) = (!launch.share_group, launch.keep_leftovers);
+            let options = TreeOptions { own_group, keep_leftovers, ..TreeOptions::default() };
+            Box::new(Tree::new(calls, pid, handle, options))
+        };
         let open = |wanted: bool, port| wanted.then(|| self.open(peer, port));
         let piped = |number: usize| matches!(spec.stdio[number], Wiring::Pipe);
         Ok(Spawned {
-            process: Box::new(tree),
+            process,
             ends: unwedge_driver::internal::Ends {
                 stdio: [open(piped(0), None), open(piped(1), Some(Port::Stdout)), None],
                 channel: open(spec.control, Some(Port::Channel)),
@@ -132,7 +144,12 @@ impl Os for Host {
     fn overhear(&self, id: PeerId, command: &Command) {
         let mut machine = self.lock();
         let peer = machine.identify(id);
-        machine.note_command(peer, *command);
+        if matches!(command, Command::Step(_) | Command::Outcome(_)) && !machine.muted {
+            machine.run_keepers();
+        }
+        if !machine.muted {
+            machine.note_command(peer, *command);
+        }
     }
 }
 
@@ -178,35 +195,6 @@ impl Machine {
                 self.note_reachable(peer, false);
             }
             _ => {}
-        }
-    }
-
-    /// Lists the members that a supervisor with no keeper can be expected to find: the child, its
-    /// group, and whoever could be traced to the child at a step of the ladder.
-    fn note_reachable(&mut self, peer: usize, at_step: bool) {
-        let leader = self.peer_states[peer].leader;
-        let child = &self.table.processes[leader];
-        if child.role == Role::Remote {
-            return;
-        }
-        // Blind, it must reap the child, and can then trust the group's id only while it watches.
-        let doubtful = !self.system.has_procfs
-            && child.state == State::Reaped
-            && self.clock.stamp.absences_begun > 0;
-        let group = Some(child.pid).filter(|_| !doubtful);
-        for place in self.table.members(peer).map(|(place, _)| place).collect::<Vec<_>>() {
-            let traced = at_step && self.system.has_procfs && self.table.descends(place, leader);
-            let process = &mut self.table.processes[place];
-            if traced || place == leader {
-                process.traceable.get_or_insert(self.clock.stamp.at);
-            }
-            let signalled = !(at_step && process.actor.signals.other_user);
-            let pid = process.pid;
-            if signalled && (process.traceable.is_some() || Some(process.group) == group) {
-                self.record(peer, Fact::Reachable(pid));
-            } else if process.missed && !at_step {
-                self.record(peer, Fact::Missed(pid));
-            }
         }
     }
 }

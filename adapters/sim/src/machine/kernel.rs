@@ -11,7 +11,7 @@ use unwedge_driver::internal::{
 };
 
 use super::source::Reader;
-use super::table::{Process, SUPERVISOR, State};
+use super::table::{Process, Role, SUPERVISOR, State};
 use super::{Host, Machine};
 use crate::fault::Fault;
 use crate::history::{Fact, Target};
@@ -82,8 +82,23 @@ impl Machine {
         Ok((place, &self.table.processes[place]))
     }
 
+    pub(super) fn kill_group(
+        &mut self,
+        peer: usize,
+        group: u32,
+        signal: i32,
+        by_id: bool,
+    ) -> Result<(), Refusal> {
+        // A later group with the same id is another group, which a pidfd does not name.
+        let named = |process: &Process| by_id || process.peer == Some(peer);
+        let members = self.table.current().filter(|(_, it)| it.group == group && named(it));
+        let members: Vec<_> = members.map(|(place, _)| place).collect();
+        let sent = members.into_iter().map(|place| self.deliver(peer, place, signal));
+        sent.reduce(Result::or).unwrap_or_else(|| Err(self.miss(peer, group, signal, by_id)))
+    }
+
     /// A signal has found nobody.
-    fn miss(&mut self, peer: usize, pid: u32, signal: i32, by_id: bool) -> Refusal {
+    pub(super) fn miss(&mut self, peer: usize, pid: u32, signal: i32, by_id: bool) -> Refusal {
         if by_id && signal != 0 {
             self.record(peer, Fact::Signal { pid, signal, target: Target::FreedId });
         }
@@ -120,7 +135,9 @@ impl Kernel for Calls {
 
     fn kill(&self, handle: &Handle, signal: Signal) -> Result<(), Refusal> {
         let signal = signal.number();
-        let mut machine = self.attempt(Fault::FailedSignal)?;
+        // The owner holds its keeper's handle from the start, so this needs no descriptor.
+        let held = self.host.lock().table.processes[handle.place].role == Role::Keeper;
+        let mut machine = if held { self.enter() } else { self.attempt(Fault::FailedSignal)? };
         let by_id = !machine.system.pidfds;
         match machine.resolve(handle) {
             Some(place) => machine.deliver(self.peer, place, signal),
@@ -132,13 +149,7 @@ impl Kernel for Calls {
         let signal = signal.number();
         let mut machine = self.enter();
         let by_id = !machine.system.pins_groups;
-        // A later group with the same id is another group, which a pidfd does not name.
-        let named = |process: &Process| by_id || process.peer == Some(self.peer);
-        let members = machine.table.current().filter(|(_, it)| it.group == leader.pid && named(it));
-        let members: Vec<_> = members.map(|(place, _)| place).collect();
-        let sent = members.into_iter().map(|place| machine.deliver(self.peer, place, signal));
-        sent.reduce(Result::or)
-            .unwrap_or_else(|| Err(machine.miss(self.peer, leader.pid, signal, by_id)))
+        machine.kill_group(self.peer, leader.pid, signal, by_id)
     }
 
     fn pins_group(&self, _: &Handle) -> bool {
@@ -176,13 +187,16 @@ impl Kernel for Calls {
 
     fn stat(&self, pid: u32) -> Result<Stat, Refusal> {
         let machine = self.attempt(Fault::FailedInspection)?;
+        if pid == SUPERVISOR && machine.system.subreaper {
+            return Ok(Stat { pid, state: b'S', threads: 1, ..Stat::default() });
+        }
         let (_, process) = machine.inspect(pid)?;
         let orphaned = if process.is_our_child() { SUPERVISOR } else { 1 };
         Ok(Stat {
             pid,
             born: process.born,
             young: process.born == machine.table.tick(),
-            is_keeper: false,
+            is_keeper: process.role == Role::Keeper,
             parent: process.parent.map_or(orphaned, |parent| machine.table.processes[parent].pid),
             group: process.group,
             state: if process.is_alive() { b'S' } else { b'Z' },
@@ -203,8 +217,10 @@ impl Kernel for Calls {
 
     fn children(&self, parent: &Stat) -> Result<Vec<u32>, Refusal> {
         let machine = self.attempt(Fault::FailedInspection)?;
-        let (parent, _) = machine.inspect(parent.pid)?;
-        let children = machine.table.current().filter(|(_, it)| it.parent == Some(parent));
+        let parent = (parent.pid != SUPERVISOR).then(|| machine.inspect(parent.pid)).transpose()?;
+        let is_child =
+            |it: &Process| parent.map_or(it.is_our_child(), |(place, _)| it.parent == Some(place));
+        let children = machine.table.current().filter(|(_, it)| is_child(it));
         Ok(children.map(|(_, child)| child.pid).collect())
     }
 

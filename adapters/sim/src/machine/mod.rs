@@ -9,11 +9,15 @@ mod fault_rates;
 mod host;
 #[cfg(test)]
 mod inspections;
+mod keeper;
+#[cfg(test)]
+mod keeper_faults;
 mod kernel;
 mod peer_state;
 #[cfg(test)]
 mod pid_reuse;
 mod pipe;
+mod reach;
 #[cfg(test)]
 mod signal_targets;
 mod signals;
@@ -34,6 +38,7 @@ pub(crate) use fault_rates::{FaultRates, System};
 pub(crate) use host::Host;
 pub(crate) use peer_state::PeerState;
 pub(crate) use pipe::CAPACITY;
+pub(crate) use table::TICK;
 use table::Table;
 
 #[derive(Debug)]
@@ -49,6 +54,10 @@ pub(crate) struct Machine {
     pub traffic: u64,
     /// The supervisor is to be frozen after this many more calls, for this long.
     pub trap: Option<(u64, u64)>,
+    pub owner_dead: bool,
+    /// Whether a killed supervisor is being dropped, so that nothing that it does has any effect.
+    pub muted: bool,
+    keepers: Vec<keeper::Keeper>,
     /// Wake-ups that are still to come, and their uptimes.
     wakeups: Vec<(u64, Waker)>,
     /// Peers that have been handed to the loop, which takes them on in this order.
@@ -68,6 +77,9 @@ impl Machine {
             history: Vec::new(),
             traffic: 0,
             trap: None,
+            owner_dead: false,
+            muted: false,
+            keepers: Vec::new(),
             wakeups: Vec::new(),
             arrivals: VecDeque::new(),
             ids: Vec::new(),
@@ -91,7 +103,7 @@ impl Machine {
         let repeated =
             |last: &Entry| (last.peer, last.fact, last.stamp.at) == (peer, fact, stamp.at);
         let floods = matches!(fact, Fact::Heard(_) | Fact::Fault(_));
-        if !(floods && self.history.last().is_some_and(repeated)) {
+        if !self.muted && !(floods && self.history.last().is_some_and(repeated)) {
             self.history.push(Entry { stamp, peer, fact });
         }
     }
@@ -113,6 +125,10 @@ impl Machine {
         let up = self.clock.stamp.up;
         while let Some(process) = self.table.first_due(up) {
             self.run(process);
+            self.note_stops();
+        }
+        if self.system.subreaper && !self.clock.in_turn {
+            self.reap_orphans();
         }
         self.wakeups.extract_if(.., |(due, _)| *due <= up).for_each(|(_, waker)| waker.wake());
         for peer in 0..self.peer_states.len() {
@@ -140,7 +156,7 @@ impl Machine {
     /// Lets `span` go by in the middle of a call from the driver.
     fn elapse(&mut self, span: u64) {
         let until = self.clock.stamp.at.saturating_add(span);
-        while self.clock.stamp.at < until {
+        while self.clock.stamp.at < until && !self.muted {
             self.step(until);
         }
     }
@@ -199,7 +215,7 @@ impl Machine {
     fn enter(&mut self) {
         match &mut self.trap {
             // A caller's own calls come here too.
-            _ if !self.clock.in_turn => {}
+            _ if !self.clock.in_turn || self.muted => {}
             Some((calls @ 1.., _)) => *calls -= 1,
             Some((_, span)) if !self.clock.frozen_in_turn => {
                 let span = *span;

@@ -45,27 +45,33 @@ impl Actor {
 }
 
 impl Machine {
-    /// Delivers a signal that the supervisor has sent on behalf of `peer`.
+    /// Delivers a signal that the supervisor or a keeper has sent on behalf of `peer`.
     pub(super) fn deliver(
         &mut self,
         peer: usize,
         place: usize,
         signal: i32,
     ) -> Result<(), Refusal> {
-        let process = &self.table.processes[place];
+        if self.muted {
+            return Ok(());
+        }
+        let process = &mut self.table.processes[place];
         if process.actor.signals.other_user {
+            process.refused = true;
             self.chronic(peer, Fault::DeniedSignal);
             return Err(Refusal::Denied);
         }
         let target = match process.role {
             _ if process.peer != Some(peer) => Target::Stranger,
             Role::Hook => Target::Hook,
+            Role::Keeper => Target::Keeper,
             _ => Target::Member,
         };
         if signal == 0 || (!process.is_alive() && target != Target::Stranger) {
             return Ok(());
         }
-        self.record(peer, Fact::Signal { pid: process.pid, signal, target });
+        let pid = process.pid;
+        self.record(peer, Fact::Signal { pid, signal, target });
         let Actor { signals, stopped_until, .. } = self.actor(place);
         match Signal::from_number(signal) {
             _ if signals.unkillable => self.chronic(peer, Fault::Unkillable),

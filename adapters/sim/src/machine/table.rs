@@ -17,6 +17,8 @@ pub(super) const SUPERVISOR: u32 = 2;
 /// Ids come round faster here than anywhere, but a second process, after the stranger, does not
 /// get one sooner than this. Without pidfds or /proc, no supervisor could tell that it had.
 const STRANGER_STAYS: u64 = 2 * SECOND;
+/// The unit of Linux's start times.
+pub(crate) const TICK: u64 = SECOND / 100;
 
 #[derive(Debug, Default)]
 pub(crate) struct Table {
@@ -40,7 +42,15 @@ pub(crate) struct Process {
     /// The peer whose tree or hook it is.
     pub peer: Option<usize>,
     /// The tick in which it started.
-    pub(super) born: u64,
+    pub born: u64,
+    /// The uptime at which it exited, if it has.
+    pub ended: u64,
+    /// Whether it has refused a signal.
+    pub refused: bool,
+    /// Whether the supervisor is its parent.
+    pub(super) ours: bool,
+    /// The keeper that it was started under.
+    pub(super) keeper: Option<usize>,
     pub(super) group: u32,
     pub(super) parent: Option<usize>,
     /// When the supervisor first had a fair chance to find it.
@@ -58,6 +68,7 @@ pub(crate) enum Role {
     Leader,
     Descendant,
     Hook,
+    Keeper,
     /// The far end of a connection, which is on another machine.
     Remote,
     Stranger,
@@ -72,7 +83,7 @@ pub(crate) enum State {
 
 impl Process {
     pub fn is_our_child(&self) -> bool {
-        matches!(self.role, Role::Leader | Role::Hook)
+        self.ours
     }
 
     pub fn is_hook(&self) -> bool {
@@ -87,8 +98,12 @@ impl Process {
         matches!(self.state, State::Zombie(_))
     }
 
+    pub fn is_member(&self, peer: usize) -> bool {
+        self.peer == Some(peer) && !matches!(self.role, Role::Hook | Role::Keeper)
+    }
+
     fn is_live_member(&self, peer: usize) -> bool {
-        self.peer == Some(peer) && !self.is_hook() && self.is_alive()
+        self.is_member(peer) && self.is_alive()
     }
 }
 
@@ -110,6 +125,10 @@ impl Table {
             abandoned: false,
             peer,
             born: self.tick(),
+            ended: NEVER,
+            refused: false,
+            ours: matches!(role, Role::Leader | Role::Hook | Role::Keeper),
+            keeper: None,
             group: group.unwrap_or(pid),
             parent: None,
             traceable: None,
@@ -123,9 +142,9 @@ impl Table {
         place
     }
 
-    /// The present, in the unit of Linux's start times. An id can be reused within one.
+    /// The present, in ticks. An id can be reused within one.
     pub(super) fn tick(&self) -> u64 {
-        self.up / (SECOND / 100)
+        self.up / TICK
     }
 
     /// The processes that have not been reaped, with their places.
@@ -136,6 +155,10 @@ impl Table {
     /// The live processes of a peer's tree, with their places.
     pub fn members(&self, peer: usize) -> impl Iterator<Item = (usize, &Process)> {
         self.current().filter(move |(_, process)| process.is_live_member(peer))
+    }
+
+    pub(super) fn children(&self, parent: usize) -> Vec<usize> {
+        self.current().filter(|(_, it)| it.parent == Some(parent)).map(|(place, _)| place).collect()
     }
 
     /// The place of the process that has this id now.
@@ -213,26 +236,50 @@ impl Machine {
     pub(super) fn exit(&mut self, place: usize, exit: Exit) {
         let process = &mut self.table.processes[place];
         (process.state, process.actor) = (State::Zombie(exit), Actor::ended());
+        process.ended = self.clock.stamp.up;
         let (role, peer, abandoned) = (process.role, process.peer, process.abandoned);
         let watchers = std::mem::take(&mut process.watchers);
-        for &other in &self.table.current {
-            self.table.processes[other].parent.take_if(|parent| *parent == place);
-        }
+        self.table.children(place).into_iter().for_each(|orphan| self.reparent(orphan));
         if let Some(peer) = peer {
             watchers
                 .into_iter()
                 .for_each(|waker| self.notify(peer, waker, self.fault_rates.exit_lag));
-            if role != Role::Hook {
-                self.close_descriptors(peer, role, exit);
+            match role {
+                Role::Hook => {}
+                Role::Keeper => self.wake_owner(peer, place),
+                _ => self.close_descriptors(peer, role, exit),
             }
         }
-        let stolen = role == Role::Leader && self.system.steals_statuses;
+        let ours = self.table.processes[place].is_our_child();
+        let stolen = ours && role != Role::Hook && self.system.steals_statuses;
         if stolen {
             self.fault(peer, Fault::StolenStatus);
         }
-        if stolen || abandoned || !self.table.processes[place].is_our_child() {
-            self.reap(place);
+        let Process { parent, keeper, .. } = self.table.processes[place];
+        match keeper.filter(|_| parent == keeper) {
+            Some(keeper) => self.table.wake(keeper),
+            None if stolen || abandoned || !ours => self.reap(place),
+            None => {}
         }
+    }
+
+    /// Gives an orphan to its keeper, or else to a supervisor that is a subreaper, or else to init.
+    fn reparent(&mut self, orphan: usize) {
+        let keeper = self.table.processes[orphan].keeper;
+        let parent = keeper.filter(|&keeper| self.table.processes[keeper].is_alive());
+        let process = &mut self.table.processes[orphan];
+        process.parent = parent;
+        process.ours = self.system.subreaper && keeper.is_some() && parent.is_none();
+        if process.is_zombie() && parent.is_none() && !process.ours {
+            self.reap(orphan);
+        }
+    }
+
+    /// A supervisor that is a subreaper reaps its orphans between the turns of its loop.
+    pub(super) fn reap_orphans(&mut self) {
+        let dead = |it: &Process| it.ours && it.keeper.is_some() && it.is_zombie();
+        let dead: Vec<_> = self.table.current().filter(|(_, it)| dead(it)).map(|it| it.0).collect();
+        dead.into_iter().for_each(|place| self.reap(place));
     }
 
     fn close_descriptors(&mut self, peer: usize, role: Role, exit: Exit) {

@@ -57,6 +57,7 @@ pub(super) fn script(
         succeeds: !entropy.percent(20),
     });
     setup.child_first = entropy.percent(20);
+    setup.keeper = form.is_process() && entropy.percent(45);
     script
 }
 

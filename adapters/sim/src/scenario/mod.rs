@@ -66,6 +66,9 @@ enum Move {
     Send(usize, usize),
     Drain(u64),
     DropLoop,
+    KillSupervisor,
+    KillKeeper(usize),
+    StopKeeper(usize),
     Stall(u64),
     Suspend(u64),
     /// Freezes the supervisor inside a turn, after this many more calls, for this long.
@@ -96,6 +99,7 @@ impl Scenario {
             let tempo = Tempo::new(unit, &policy, form);
             let script = cast::script(entropy, form, &tempo, &policy);
             let floods = script.acts.iter().any(|act| matches!(act, Act::Say(_, 2..)));
+            let kept = script.setup.keeper;
             scenario.cast.push(Part { script, policy, extreme });
             scenario.plot.push((added, Move::Add(peer)));
             if floods && entropy.percent(60) {
@@ -105,6 +109,9 @@ impl Scenario {
             scenario.draw_requests(entropy, peer, added, &tempo);
             if stormy {
                 scenario.draw_absences(entropy, added, &tempo);
+                if kept {
+                    scenario.draw_keeper_faults(entropy, peer, added, &tempo);
+                }
             }
             added += entropy.below(4) * unit;
         }
@@ -113,6 +120,12 @@ impl Scenario {
             0 => Move::DropLoop,
             _ => Move::Drain(entropy.below(9) * unit / 2),
         });
+        let kept = scenario.cast.iter().any(|part| part.script.setup.keeper);
+        let ending = ending.or(entropy.maybe(if kept { 20 } else { 0 }, |_| Move::KillSupervisor));
+        scenario.system.leaks_links = kept && entropy.percent(30);
+        // Only a program that runs one child may take in orphans, and it reaps them itself.
+        let alone = scenario.cast.len() == 1 && !scenario.system.steals_statuses;
+        scenario.system.subreaper = kept && alone && entropy.percent(50);
         scenario.plot.extend(ending.map(|ending| (end, ending)));
         scenario.plot.sort_by_key(|(time, _)| *time);
         if !stormy && !matches!(ending, Some(Move::DropLoop)) {
@@ -163,6 +176,19 @@ impl Scenario {
                 _ => Move::StepBack(span),
             };
             self.plot.push((time, absence));
+        }
+    }
+
+    fn draw_keeper_faults(
+        &mut self,
+        entropy: &mut Entropy<'_>,
+        peer: usize,
+        added: u64,
+        tempo: &Tempo,
+    ) {
+        for (chance, fault) in [(20, Move::StopKeeper(peer)), (30, Move::KillKeeper(peer))] {
+            let after = entropy.maybe(chance, |it| tempo.span(it) + it.below(4) * self.unit);
+            self.plot.extend(after.map(|after| (added + after, fault)));
         }
     }
 
@@ -241,6 +267,9 @@ impl Scenario {
             Move::Send(peer, count) => world.callers[peer].send(20_000, count),
             Move::Drain(within) => world.drain(duration(within)),
             Move::DropLoop => world.drop_loop(),
+            Move::KillSupervisor => world.kill_supervisor(),
+            Move::KillKeeper(peer) => world.machine().kill_keeper(peer),
+            Move::StopKeeper(peer) => world.machine().stop_keeper(peer),
             Move::Stall(span) => world.begin_stall(span),
             Move::Suspend(span) => world.suspend(duration(span)),
             Move::Freeze(calls, span) => world.machine().trap = Some((calls, span)),

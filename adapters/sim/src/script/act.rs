@@ -119,6 +119,7 @@ pub(crate) enum Answers {
 /// How the caller starts a peer.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Setup {
+    pub keeper: bool,
     pub piped_stdin: bool,
     /// It stays in the supervisor's process group.
     pub shares_group: bool,

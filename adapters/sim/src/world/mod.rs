@@ -11,9 +11,9 @@ use std::fmt::{self, Write};
 use std::sync::MutexGuard;
 use std::time::Duration;
 
-use unwedge_driver::{Builder, Command, Error, Output, Signal, Stdin};
+use unwedge_driver::{Builder, Command, Error, Keeper, Output, Signal, Stdin};
 
-use crate::checks::{self, Violation};
+use crate::checks::{self, Violation, Waivers};
 use crate::fault::Fault;
 use crate::history::{Fact, Request};
 use crate::machine::{FaultRates, Host, Machine, PeerState, System};
@@ -36,6 +36,8 @@ pub struct World {
     pub(crate) callers: Vec<Caller>,
     /// The highest rates of faults that there have been.
     pub(crate) fault_rates: FaultRates,
+    /// What the checks found just before the supervisor was killed, if it was.
+    pub(crate) checked: Option<Result<Waivers, Violation>>,
 }
 
 /// Names one peer of a [`World`].
@@ -57,6 +59,7 @@ impl World {
             host,
             callers: Vec::new(),
             fault_rates,
+            checked: None,
         }
     }
 
@@ -101,6 +104,9 @@ impl World {
         unwedge_driver::internal::launch_mut(&mut command).share_group = setup.shares_group;
         if let Some(dialect) = form.dialect() {
             command = command.dialect(dialect).stderr(Output::inherit());
+        }
+        if setup.keeper {
+            command = command.keeper(Keeper::at("keeper"));
         }
         if setup.child_first {
             command = command.kill_mode(unwedge_driver::KillMode::Mixed);
@@ -209,6 +215,17 @@ impl World {
         self.record_for_all(Request::DropLoop);
         self.machine().fault(None, Fault::DroppedLoop);
         self.runtime.end(&self.host);
+    }
+
+    /// Kills the supervisor's process, so that it has no chance to clean up.
+    pub(crate) fn kill_supervisor(&mut self) {
+        self.run_for(Duration::ZERO);
+        self.checked = Some(checks::check(self));
+        self.machine().muted = true;
+        self.runtime.end(&self.host);
+        let mut machine = self.machine();
+        machine.muted = false;
+        machine.note_owner_death();
     }
 
     /// Gives up on a loop that has panicked.
