@@ -51,6 +51,21 @@ fn a_daemon_outlives_its_keeper_unless_the_supervisor_is_a_subreaper() {
 }
 
 #[test]
+fn a_dead_keepers_tree_is_not_taken_for_empty_while_it_cannot_be_read() {
+    let system = System { subreaper: true, ..System::LINUX };
+    let mut world = World::on(system, FaultRates::default(), Policy::default());
+    let mut script = Script::command().fork(Script::escape);
+    script.setup.keeper = true;
+    world.machine().fault_rates.failing = 100;
+    let peer = world.add(script);
+    world.run_for(SECOND);
+    world.machine().kill_keeper(0);
+    world.run_for(SECOND / 10);
+    world.machine().fault_rates.failing = 0;
+    assert_eq!(ending(world, peer).0, 0);
+}
+
+#[test]
 fn a_tree_whose_supervisor_is_killed_has_its_grace_and_no_more() {
     for leaks_links in [false, true] {
         let (mut world, peer) = child_and_daemon(System { leaks_links, ..System::LINUX });

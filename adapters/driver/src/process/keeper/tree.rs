@@ -218,7 +218,8 @@ impl<K: Kernel, L: KeeperLink> KeeperTree<K, L> {
                 let _ = self.kernel.kill(&child, Signal::KILL);
             }
         }
-        !unsure && self.trace.alive().next().is_none()
+        // A read that failed may have hidden a member.
+        !unsure && !self.trace.partial && self.trace.alive().next().is_none()
     }
 }
 
