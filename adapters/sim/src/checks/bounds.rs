@@ -20,6 +20,12 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         let frame = MAX_FRAME as usize;
         bound += 2 * INFLATION * CAPACITY + frame + case.caller.sent.min(QUEUE + frame);
     }
+    // What is read while a step waits to be taken is counted only afterwards, and a writer can
+    // fill its pipe again while the loop is frozen.
+    let stepped = |place: usize| matches!(case.entries[place].fact, Fact::Step(_));
+    if (0..case.entries.len()).any(|place| stepped(place) && case.frozen_at(place)) {
+        bound += CAPACITY;
+    }
     let most = case.caller.most_buffered;
     ensure!(most <= bound, case.now, "{most} bytes were held for it, and the bound is {bound}");
     Ok(())

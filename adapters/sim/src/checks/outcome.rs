@@ -79,8 +79,11 @@ fn check_truth(case: &Case<'_>, place: usize, ended: Ended) -> Result<(), Findin
     // All that a process wrote can still be read after it has gone.
     let given = case.before(place, Fact::Heard(Deed::Result)).is_some()
         // A stream is given an ending when we stop reading it, if not before.
-        || (case.peer_state.script.form.dialect().is_some() && !was_cut_off(case, place, ended))
+        || (case.peer_state.script.form.dialect().is_some() && !was_left(case, ended))
         || (process && !was_cut_off(case, place, ended) && case.has(Fact::WroteResult));
+    // We can also have stopped reading it at its exit, before we left the rest of its tree.
+    let closed = case.peer_state.script.form.dialect().is_some() && ended.exit.is_some();
+    let given = given || (closed && ended.ending.is_some());
     ensure!(ended.ending.is_some() == given, now, "it gave a result: {given}, but {ended:?}");
 
     let began = case.has(Fact::KillActionBegan);
@@ -92,5 +95,10 @@ fn check_truth(case: &Case<'_>, place: usize, ended: Ended) -> Result<(), Findin
 
 /// Whether we may have stopped listening while it still ran.
 fn was_cut_off(case: &Case<'_>, place: usize, ended: Ended) -> bool {
-    ended.last_step == Some(Step::GiveUp) || case.loop_was_dropped() || case.frozen_at(place)
+    was_left(case, ended) || case.frozen_at(place)
+}
+
+/// Whether we stopped waiting for its end.
+fn was_left(case: &Case<'_>, ended: Ended) -> bool {
+    ended.last_step == Some(Step::GiveUp) || case.loop_was_dropped()
 }

@@ -59,7 +59,8 @@ fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Findi
     if case.frozen_at(place) || case.keeper_killed(place) {
         return Ok(());
     }
-    let during = || case.entries[place + 1..].iter().take_while(|entry| !is_action(entry.fact));
+    let ends = |fact| is_action(fact) || fact == Fact::KeeperLossSeen;
+    let during = || case.entries[place + 1..].iter().take_while(|entry| !ends(entry.fact));
     for entry in during() {
         let Fact::Reachable(pid) = entry.fact else { continue };
         let count = |signal: Signal| {

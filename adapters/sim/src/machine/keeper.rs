@@ -286,8 +286,7 @@ impl KeeperCalls for End {
 
     fn has_child_in(&self, group: u32) -> bool {
         let mut machine = self.host.lock();
-        let table = &machine.table;
-        let has = table.children(self.place).iter().any(|&it| table.processes[it].group == group);
+        let has = machine.table.has_child_in(self.place, group);
         machine.keeper(self.place).holds_group &= has;
         has
     }

@@ -58,9 +58,7 @@ impl Calls {
         let failing = machine.fault_rates.failing;
         if machine.entropy.percent(failing) {
             machine.fault(self.peer, fault);
-            if fault == Fault::FailedInspection {
-                machine.spoil_look(self.peer);
-            }
+            machine.note_failure(self.peer, fault);
             return Err(Refusal::Failed);
         }
         Ok(machine)

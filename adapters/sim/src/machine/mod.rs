@@ -231,16 +231,6 @@ impl Machine {
         }
     }
 
-    /// A look in which a read failed had no fair chance with those that it was the first to seek.
-    fn spoil_look(&mut self, peer: usize) {
-        let now = self.clock.stamp.at;
-        for process in &mut self.table.processes {
-            if process.peer == Some(peer) && !process.is_our_child() {
-                process.missed |= process.traceable.take_if(|since| *since == now).is_some();
-            }
-        }
-    }
-
     /// A look that `began` and was then frozen had no fair chance with those orphaned meanwhile.
     fn lose_orphans(&mut self, began: u64) {
         for (peer, peer_state) in self.peer_states.iter().enumerate() {

@@ -33,6 +33,8 @@ pub(crate) struct PeerState {
     /// How much of `own` a backward step of the clock has erased.
     pub(super) erased: u64,
     pub(super) load: Load,
+    /// Whether a probe failed, when nothing else could show that its group's id was still ours.
+    pub(super) group_lost: bool,
     pub(super) backlog: bool,
     pub(super) suffered: Vec<Fault>,
 }
@@ -67,6 +69,7 @@ impl PeerState {
             own: 0,
             erased: 0,
             load: Load::None,
+            group_lost: false,
             backlog: false,
             suffered: Vec::new(),
         }

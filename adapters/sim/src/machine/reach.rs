@@ -2,6 +2,7 @@
 
 use super::Machine;
 use super::table::{Role, State};
+use crate::fault::Fault;
 use crate::history::Fact;
 
 impl Machine {
@@ -12,6 +13,7 @@ impl Machine {
             return;
         }
         let (group, sighted) = (self.provable_group(peer), self.system.has_procfs);
+        let group_lost = self.peer_states[peer].group_lost;
         let held = self.live_keeper(peer).is_some();
         for place in self.places(peer) {
             let traced = at_step && sighted && self.can_be_traced(peer, place);
@@ -20,13 +22,14 @@ impl Machine {
                 process.traceable.get_or_insert(self.clock.stamp.at);
             }
             let signalled = !(at_step && process.actor.signals.other_user);
+            let grouped = Some(process.group) == group;
             let found = process.traceable.is_some()
-                || Some(process.group) == group
+                || (grouped && !group_lost)
                 || (held && (sighted || place == leader));
             let pid = process.pid;
             if signalled && found {
                 self.record(peer, Fact::Reachable(pid));
-            } else if process.missed && !at_step {
+            } else if (process.missed || grouped) && !at_step {
                 self.record(peer, Fact::Missed(pid));
             }
         }
@@ -45,6 +48,24 @@ impl Machine {
             if found && !process.actor.signals.other_user {
                 let pid = process.pid;
                 self.record(peer, Fact::Traceable(pid));
+            }
+        }
+    }
+
+    /// Notes who is out of reach because a call has just failed.
+    pub(super) fn note_failure(&mut self, peer: usize, fault: Fault) {
+        let child = &self.table.processes[self.peer_states[peer].leader];
+        let probed = !self.system.has_procfs && child.is_our_child() && child.keeper.is_none();
+        self.peer_states[peer].group_lost |= probed && child.state == State::Reaped;
+        if fault != Fault::FailedInspection {
+            return;
+        }
+        // The look had no fair chance with those that it was the first to seek.
+        let now = self.clock.stamp.at;
+        for place in self.places(peer) {
+            let process = &mut self.table.processes[place];
+            if process.role != Role::Leader || process.keeper.is_some() {
+                process.missed |= process.traceable.take_if(|since| *since == now).is_some();
             }
         }
     }
@@ -70,7 +91,10 @@ impl Machine {
         let child = &self.table.processes[self.peer_states[peer].leader];
         let pid = child.pid;
         let provable = match child.keeper {
-            Some(keeper) => self.live_keeper(peer).is_some() && self.keeper(keeper).holds_group,
+            Some(keeper) => {
+                let anchored = child.state != State::Reaped || self.table.has_child_in(keeper, pid);
+                anchored && self.live_keeper(peer).is_some() && self.keeper(keeper).holds_group
+            }
             // Blind, the supervisor must reap the child, and then trusts the id only while it watches.
             None => {
                 self.system.has_procfs

@@ -161,6 +161,10 @@ impl Table {
         self.current().filter(|(_, it)| it.parent == Some(parent)).map(|(place, _)| place).collect()
     }
 
+    pub(super) fn has_child_in(&self, parent: usize, group: u32) -> bool {
+        self.current().any(|(_, it)| it.parent == Some(parent) && it.group == group)
+    }
+
     /// The place of the process that has this id now.
     pub(super) fn find(&self, pid: u32) -> Option<usize> {
         self.current().find(|(_, process)| process.pid == pid).map(|(place, _)| place)
