@@ -1,6 +1,6 @@
 //! The loop never spins, and what it holds for a peer stays bounded.
 
-use super::{Case, Finding, ensure};
+use super::{Case, Finding, ensure, is_action};
 use crate::history::Fact;
 use crate::machine::CAPACITY;
 use crate::world::MAX_FRAME;
@@ -20,10 +20,10 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         let frame = MAX_FRAME as usize;
         bound += 2 * INFLATION * CAPACITY + frame + case.caller.sent.min(QUEUE + frame);
     }
-    // What is read while a step waits to be taken is counted only afterwards, and a writer can
-    // fill its pipe again while the loop is frozen.
-    let stepped = |place: usize| matches!(case.entries[place].fact, Fact::Step(_));
-    if (0..case.entries.len()).any(|place| stepped(place) && case.frozen_at(place)) {
+    // What is read just before a step or the outcome is not checked against the queue, and a
+    // writer can fill its pipe again while the loop is frozen.
+    let acts = |place: usize| is_action(case.entries[place].fact);
+    if (0..case.entries.len()).any(|place| acts(place) && case.frozen_at(place)) {
         bound += CAPACITY;
     }
     let most = case.caller.most_buffered;

@@ -108,11 +108,13 @@ fn defence(
 /// stretch of a twenty-fifth of the pong timeout is over 1% of any two windows that it straddles.
 fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let pong = case.peer_state.limit(Limit::PongTimeout);
+    // A ping interval is never under a millisecond, however short the pong timeout.
+    let windows = pong.max(3 * conduct.ping_interval());
     let present = (conduct.load.0 == Load::Plain).then_some((conduct.load.1, look));
     let seen = |(began, ended): (Stamp, Stamp)| {
         let ended = if ended.at > look.at { look } else { ended };
-        ended.up.saturating_sub(began.up) > pong / 25
-            && look.silence_since(ended, pong) + pong / 50 < conduct.ping_interval() / 2
+        ended.up.saturating_sub(began.up) > windows / 25
+            && look.silence_since(ended, pong) + windows / 50 < conduct.ping_interval() / 2
     };
     // One suspension after another can use up a window in which the peer never ran.
     let suspensions = case.machine.history.iter().filter(|entry| {
@@ -126,7 +128,14 @@ fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
 fn was_at_other_work(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let (load, began) = conduct.load;
     let pong = case.peer_state.limit(Limit::PongTimeout);
+    // An inspection must see one socket or file twice, and they begin late in the timeout.
+    let changed_task = case.entries.iter().any(|entry| {
+        let before = look.own.checked_sub(entry.stamp.own);
+        entry.fact == Fact::Fault(Fault::HiddenWork)
+            && before.is_some_and(|before| before < conduct.ping_interval() / 2)
+    });
     load == Load::Indirect
+        && !changed_task
         && look.own.saturating_sub(began.own) > pong
         && was_measured(case, conduct, look)
 }

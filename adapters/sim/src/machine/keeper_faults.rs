@@ -73,7 +73,7 @@ fn a_tree_whose_supervisor_is_killed_has_its_grace_and_no_more() {
         world.run_for(5 * SECOND - Duration::from_nanos(1));
         assert_eq!(world.processes(peer).len(), 2);
         world.run_for(Duration::from_nanos(1));
-        assert_eq!(world.processes(peer), []);
+        assert_eq!(world.processes(peer).len(), 0);
         world.check().unwrap();
     }
 }

@@ -103,7 +103,7 @@ impl Machine {
         let repeated =
             |last: &Entry| (last.peer, last.fact, last.stamp.at) == (peer, fact, stamp.at);
         let floods = matches!(fact, Fact::Heard(_) | Fact::Fault(_));
-        if !self.muted && !(floods && self.history.last().is_some_and(repeated)) {
+        if !(self.muted || floods && self.history.last().is_some_and(repeated)) {
             self.history.push(Entry { stamp, peer, fact });
         }
     }
