@@ -24,7 +24,7 @@ fn the_same_seeds_give_the_same_digest_in_another_process() {
 
 #[test]
 fn a_trace_shows_the_scenario_and_its_outcome() {
-    let (status, trace, _) = run("--seed 3 --trace");
+    let (status, trace, _) = run("--seed 1 --trace");
     assert_eq!(status, Some(0));
     assert!(trace.contains("peer 0: ") && trace.contains("peer 0  Outcome("), "{trace}");
 }
