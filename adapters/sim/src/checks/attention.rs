@@ -21,7 +21,9 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
     // Without pidfds an exit is found by polling, well within a confirmation.
     let noticing = CONFIRMATION + fault_rates.exit_lag + 2 * fault_rates.scan_lag;
     // An exit that leaves nothing behind is held to the shorter bound on the end of a tree.
-    let exited = case.find(|fact| matches!(fact, Fact::Exited(_))).filter(|at| *at < first_action);
+    let exited = case
+        .find(|fact| matches!(fact, Fact::Exited(_) | Fact::KeeperLossSeen))
+        .filter(|at| *at < first_action);
     let leaving = noticing + exited.map_or(0, |_| case.leftovers_wait());
     let in_time = |took, allowed, from, to| {
         let retries = || case.failures(from, to) * (RETRY + fault_rates.scan_lag);

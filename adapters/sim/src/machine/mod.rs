@@ -37,7 +37,7 @@ use clock::Clock;
 pub(crate) use fault_rates::{FaultRates, System};
 pub(crate) use host::Host;
 pub(crate) use peer_state::PeerState;
-pub(crate) use pipe::CAPACITY;
+pub(crate) use pipe::{CAPACITY, reads_to_empty};
 pub(crate) use table::TICK;
 use table::Table;
 

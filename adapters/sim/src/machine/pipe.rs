@@ -225,6 +225,12 @@ impl Machine {
     }
 }
 
+/// How many reads empty a full pipe, when a small one moves at `most` this much.
+pub(crate) fn reads_to_empty(most: usize) -> usize {
+    let rest = |left: &usize| Some(left - chunk(*left, most)).filter(|left| *left > 0);
+    std::iter::successors(Some(CAPACITY), rest).count()
+}
+
 /// Large transfers go in a few pieces whatever the chunk, or a flood would take all day.
 fn chunk(length: usize, most: usize) -> usize {
     if length > 256 { length.min(most.max(length / 2 + 1)) } else { length.min(most) }

@@ -21,7 +21,7 @@ pub(crate) mod wiring;
 
 /// Something that the system has open for us, such as a pipe or a file.
 pub type OwnedHandle = std::os::fd::OwnedFd;
-/// A loan of an [`OwnedHandle`].
+/// A loan of something that the system has open for us.
 pub type BorrowedHandle<'a> = std::os::fd::BorrowedFd<'a>;
 
 pub(crate) fn borrow(handle: &OwnedHandle) -> BorrowedHandle<'_> {
