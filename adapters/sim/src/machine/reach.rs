@@ -61,11 +61,11 @@ impl Machine {
             return;
         }
         // The look had no fair chance with those that it was the first to seek.
-        let now = self.clock.stamp.at;
+        let began = self.clock.stamp.earliest;
         for place in self.places(peer) {
             let process = &mut self.table.processes[place];
             if process.role != Role::Leader || process.keeper.is_some() {
-                process.missed |= process.traceable.take_if(|since| *since == now).is_some();
+                process.missed |= process.traceable.take_if(|since| *since >= began).is_some();
             }
         }
     }
