@@ -23,9 +23,7 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
         let Some(look) = look else {
             return Err(Finding(now, format!("it was found {health} without a last look")));
         };
-        let exited =
-            |entry: &Entry| matches!(entry.fact, Fact::Exited(_)) && entry.stamp.at < look.at;
-        ensure!(!case.entries.iter().any(exited), now, "it was found {health} after it had exited");
+        ensure!(!case.exited_before(look), now, "it was found {health} after it had exited");
 
         if health == Health::DeadlineExceeded {
             let age = now.at - case.before(place, Fact::Added).unwrap_or(now).earliest;
@@ -110,11 +108,13 @@ fn defence(
 /// stretch of a twenty-fifth of the pong timeout is over 1% of any two windows that it straddles.
 fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let pong = case.peer_state.limit(Limit::PongTimeout);
+    // A ping interval is never under a millisecond, however short the pong timeout.
+    let windows = pong.max(3 * conduct.ping_interval());
     let present = (conduct.load.0 == Load::Plain).then_some((conduct.load.1, look));
     let seen = |(began, ended): (Stamp, Stamp)| {
         let ended = if ended.at > look.at { look } else { ended };
-        ended.up.saturating_sub(began.up) > pong / 25
-            && look.silence_since(ended, pong) + pong / 50 < conduct.ping_interval() / 2
+        ended.up.saturating_sub(began.up) > windows / 25
+            && look.silence_since(ended, pong) + windows / 50 < conduct.ping_interval() / 2
     };
     // One suspension after another can use up a window in which the peer never ran.
     let suspensions = case.machine.history.iter().filter(|entry| {
@@ -128,7 +128,14 @@ fn was_computing(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
 fn was_at_other_work(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     let (load, began) = conduct.load;
     let pong = case.peer_state.limit(Limit::PongTimeout);
+    // An inspection must see one socket or file twice, and they begin late in the timeout.
+    let changed_task = case.entries.iter().any(|entry| {
+        let before = look.own.checked_sub(entry.stamp.own);
+        entry.fact == Fact::Fault(Fault::HiddenWork)
+            && before.is_some_and(|before| before < conduct.ping_interval() / 2)
+    });
     load == Load::Indirect
+        && !changed_task
         && look.own.saturating_sub(began.own) > pong
         && was_measured(case, conduct, look)
 }
@@ -148,10 +155,12 @@ fn was_resting(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
 }
 
 /// Whether nothing kept the supervisor from reading its tree on time since its last progress.
+///
+/// Ask this last, because it counts a waiver.
 fn was_measured(case: &Case<'_>, conduct: &Conduct<'_>, look: Stamp) -> bool {
     case.peer_state.script.form.dialect().is_none()
         && conduct.ping_interval() > MILLISECOND
         && look.absences_begun == conduct.progress.absences_ended
         && case.fault_rates.late.0 == 0
-        && !case.calls_failed()
+        && !case.waive_between(conduct.progress, look)
 }

@@ -15,11 +15,13 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
                 reached = Some(step);
                 check_delivery(case, place, step)?;
             }
-            Fact::Signal { target: Target::Hook, .. } => {}
+            Fact::Signal { target: Target::Hook | Target::Keeper, .. } => {}
             Fact::Signal { pid, signal, target } => {
                 ensure!(target == Target::Member, now, "signal {signal} went to {pid}: {target:?}");
                 let expected = match Signal::from_number(signal) {
-                    Some(Signal::KILL | Signal::STOP) => reached >= Some(Step::Kill),
+                    Some(Signal::KILL | Signal::STOP) => {
+                        reached >= Some(Step::Kill) || case.keeper_killed(place)
+                    }
                     Some(Signal::TERM) => {
                         reached == Some(Step::Terminate) && !comes_later(case, place, pid)
                     }
@@ -44,17 +46,21 @@ pub(super) fn check(case: &Case<'_>) -> Result<(), Finding> {
 }
 
 /// Whether `pid` is not to be asked to end yet, at the entry at `place`, because the child goes first.
-fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
+pub(super) fn comes_later(case: &Case<'_>, place: usize, pid: u32) -> bool {
     case.peer_state.script.setup.child_first
         && pid != case.machine.table.processes[case.peer_state.leader].pid
-        && !case.entries[..place].iter().any(|entry| matches!(entry.fact, Fact::Exited(_)))
+        && !case.entries[..place]
+            .iter()
+            .any(|entry| matches!(entry.fact, Fact::Exited(_) | Fact::KeeperLossSeen))
 }
 
 fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Finding> {
-    if case.calls_failed() || case.frozen_at(place) {
+    // What a dead keeper leaves is killed as soon as that is seen, whatever the step.
+    if case.frozen_at(place) || case.keeper_killed(place) {
         return Ok(());
     }
-    let during = || case.entries[place + 1..].iter().take_while(|entry| !is_action(entry.fact));
+    let ends = |fact| is_action(fact) || fact == Fact::KeeperLossSeen;
+    let during = || case.entries[place + 1..].iter().take_while(|entry| !ends(entry.fact));
     for entry in during() {
         let Fact::Reachable(pid) = entry.fact else { continue };
         let count = |signal: Signal| {
@@ -71,7 +77,9 @@ fn check_delivery(case: &Case<'_>, place: usize, step: Step) -> Result<(), Findi
             Step::Terminate => count(Signal::TERM) == 1 && count(Signal::CONT) == 1,
             _ => count(Signal::KILL) > 0,
         };
-        ensure!(delivered, entry.stamp, "{step} did not reach {pid} as it should");
+        // A failed call can keep a signal from a member, and never sends it twice.
+        let waived = || count(Signal::TERM) <= 1 && case.waive_between(entry.stamp, entry.stamp);
+        ensure!(delivered || waived(), entry.stamp, "{step} did not reach {pid} as it should");
     }
     Ok(())
 }

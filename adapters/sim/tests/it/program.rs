@@ -15,6 +15,7 @@ fn the_same_seeds_give_the_same_digest_in_another_process() {
     let (status, report, errors) = run("--seeds 5 --from 7");
     assert_eq!((status, &errors[..]), (Some(0), ""));
     assert!(report.starts_with("seeds: 5\nsimulated time: "), "{report}");
+    assert!(report.contains("\nwaivers for failed calls: "), "{report}");
     assert_eq!(run("--seeds 5 --from 7").1, report);
 
     let digest = |report: &str| report.split_once("digest: ").unwrap().1.to_owned();
@@ -23,7 +24,7 @@ fn the_same_seeds_give_the_same_digest_in_another_process() {
 
 #[test]
 fn a_trace_shows_the_scenario_and_its_outcome() {
-    let (status, trace, _) = run("--seed 3 --trace");
+    let (status, trace, _) = run("--seed 1 --trace");
     assert_eq!(status, Some(0));
     assert!(trace.contains("peer 0: ") && trace.contains("peer 0  Outcome("), "{trace}");
 }
