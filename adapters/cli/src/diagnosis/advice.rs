@@ -75,7 +75,7 @@ fn for_wait(wait: &Wait, lapse: Lapse<'_>, longer: &dyn Fn(&str) -> String) -> O
     };
     Some(match &wait.on {
         Resource::Stopped if lapse == Lapse::Asked => format!("`kill -CONT {}` continues it", wait.pid),
-        Resource::Stopped => "find what stopped it: a debugger, SIGSTOP, or using the terminal from the background".into(),
+        Resource::Stopped => format!("find what stopped it, such as a debugger{}", longer("it is meant to stand that long")),
         Resource::Uninterruptible { .. } => "check the disk or the network mount that it uses, and the kernel's log".into(),
         Resource::Terminal { direction: Direction::Read, .. } if lapse == Lapse::Asked => {
             "it is waiting for somebody to type".into()

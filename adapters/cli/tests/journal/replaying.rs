@@ -3,21 +3,27 @@
 use std::time::Duration;
 
 use unwedge_core::journal::{Mode, Options, Reader, Recorder};
-use unwedge_core::{Command, Exit, Input, PeerKind, Policy, Sample, Step, Supervisor, Time};
+use unwedge_core::{
+    Command, Exit, Input, PeerKind, Policy, PolicyBuilder, Sample, Step, Supervisor, Time,
+};
 
 use super::{Folder, Ran};
 
 /// A build that prints for 40 s, computes in silence, and deadlocks at 200 s.
 fn a_build(mode: Mode, observe_only: bool) -> Vec<u8> {
+    a_build_under(mode, Policy::builder().observe_only(observe_only))
+}
+
+fn a_build_under(mode: Mode, policy: PolicyBuilder) -> Vec<u8> {
     let empty = Reader::new(mode).finish().unwrap();
     let mut recorder = Recorder::new(Options::new().mode(mode), &empty).unwrap();
     recorder.set_wall_clock(Time::ZERO, Duration::from_secs(1_750_000_000));
     let (mut core, mut now) = (Supervisor::new(), Time::ZERO);
-    let policy = Policy::builder().observe_only(observe_only).build().unwrap();
+    let policy = policy.build().unwrap();
     let peer = recorder.add(&mut core, now, &policy, PeerKind::command(), "make[4242]").unwrap();
     let at = |seconds| Time::ZERO + Duration::from_secs(seconds);
     let mut script: Vec<_> = (1..=40).map(|second| (at(second), Input::Output)).collect();
-    script.push((at(260), Input::Exited { exit: Exit::Code(0), leftovers: false }));
+    script.push((at(360), Input::Exited { exit: Exit::Code(0), leftovers: false }));
     while let Some(due) = core.poll_timeout() {
         if script[0].0 <= due {
             let input;
@@ -78,7 +84,9 @@ fn the_summary_keeps_apart_what_would_have_happened_and_what_is_unknown() {
 
 #[test]
 fn a_peer_that_nobody_asked_is_not_called_alive_at_its_busy_limit() {
-    let said = with(a_build(Mode::Delta, true)).unwedge("replay j --busy-limit 1m").stdout;
+    // With a pong timeout of its own, a command is sampled only as its progress timeout nears.
+    let policy = Policy::builder().observe_only(true).pong_timeout(Duration::from_secs(10));
+    let said = with(a_build_under(Mode::Delta, policy)).unwedge("replay j --busy-limit 1m").stdout;
     assert!(said.contains("no progress for 1m, alive or not (busy limit 1m)"), "{said}");
 }
 
@@ -88,9 +96,9 @@ fn json_gives_the_same_verdicts_in_both_modes() {
         [Mode::Delta, Mode::Full].map(|mode| with(a_build(mode, false)).events("j", "verdict"));
     assert_eq!(delta, full);
     let stuck = delta.last().unwrap();
-    assert_eq!((&stuck["health"], &stuck["limit"]), (&"stuck".into(), &"pong_timeout".into()));
-    assert_eq!(stuck["evidence"]["since_life_ms"], 10_010);
-    assert_eq!(stuck["ts"], "2025-06-15T15:10:10.009Z");
+    assert_eq!((&stuck["health"], &stuck["limit"]), (&"stuck".into(), &"progress_timeout".into()));
+    assert_eq!(stuck["evidence"]["since_life_ms"], 123_343);
+    assert_eq!(stuck["ts"], "2025-06-15T15:12:03.343Z");
 }
 
 #[test]

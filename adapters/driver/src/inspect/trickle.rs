@@ -14,6 +14,9 @@ use crate::sys::source::{FileId, Object};
 /// How many pipes are asked for their backlog in one pass. Each has to be opened for that.
 const MOST_BACKLOGS: usize = 64;
 
+/// Bytes read and written.
+type Io = (u64, u64);
+
 /// Running totals, and the readings that they were last brought up to date with.
 #[derive(Debug, Default)]
 pub(super) struct Trickle {
@@ -24,8 +27,8 @@ pub(super) struct Trickle {
 
 #[derive(Debug, Default)]
 struct Readings {
-    /// Bytes read and written, by process or by thread.
-    io: HashMap<(u32, Option<u32>), Option<(u64, u64)>>,
+    /// By process or by thread.
+    io: HashMap<(u32, Option<u32>), Option<Io>>,
     /// What each process wrote between the pass before and this one.
     wrote: HashMap<u32, u64>,
     open_files: HashMap<FileId, u64>,
@@ -71,13 +74,12 @@ impl Trickle {
 
 impl Pass<'_> {
     /// What a process or a thread has read and written since the last pass.
-    fn io(&mut self, pid: u32, thread: Option<u32>) -> (u64, u64) {
+    fn io(&mut self, pid: u32, thread: Option<u32>) -> Io {
         let read = || self.view.source.io(pid, thread);
         let now = *self.new.io.entry((pid, thread)).or_insert_with(read);
         let then = self.old.io.get(&(pid, thread)).copied().flatten();
-        let since = |(now, then): ((u64, u64), (u64, u64))| {
-            (now.0.saturating_sub(then.0), now.1.saturating_sub(then.1))
-        };
+        let since =
+            |(now, then): (Io, Io)| (now.0.saturating_sub(then.0), now.1.saturating_sub(then.1));
         now.zip(then).map_or((0, 0), since)
     }
 

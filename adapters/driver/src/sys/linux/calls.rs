@@ -48,7 +48,7 @@ pub(super) fn decode(
     let fd = args[0] as u32;
     let finite = |millis: u64| millis as i32 >= 0;
     let is_fifo = || channel().is_some_and(|it| it.contains("partner") || it.contains("fifo"));
-    Some(match libc::c_long::try_from(number).ok()? {
+    Some(match libc::c_long::from(number) {
         libc::SYS_read
         | libc::SYS_readv
         | libc::SYS_recvfrom

@@ -14,7 +14,7 @@ use crate::sys::source::{Details, FileLock, TcpSocket, TcpState, UnixSocket};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SystemCall {
     /// Its number, which depends on the architecture.
-    pub number: u32,
+    pub number: u16,
     /// Its arguments.
     pub args: [u64; 6],
     /// The thread's stack pointer.
