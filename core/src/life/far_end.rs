@@ -2,6 +2,8 @@
 
 /// The kernel delays an acknowledgement by 40 ms at least, and dates it to the nearest 10 ms.
 const DELAYED_ACK_MS: u32 = 30;
+/// A process that a server starts this soon after a request is taken to be for that request.
+const PROMPT_START_MS: u32 = 500;
 
 /// A process at the other end of something that a tree is blocked on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +45,8 @@ pub struct Exchange {
     pub unread: bool,
     /// Whether the server waits for more from us, or `None` if that cannot be seen.
     pub server_listens: Option<bool>,
+    /// The age of the server's oldest descendant that is younger than our last data.
+    pub child_started_ms_ago: Option<u32>,
     /// For TCP, how many segments with data we have sent, and how many we have received.
     pub segments: Option<(u32, u32)>,
     /// How long ago we last sent data.
@@ -75,6 +79,10 @@ impl Exchange {
     /// Whether our request is unanswered.
     pub fn is_unanswered(self) -> bool {
         let spoke_more = self.segments.is_some_and(|(sent, received)| sent > received);
-        self.by_counters().unwrap_or(spoke_more || self.server_listens == Some(false))
+        // An event loop goes on listening, and leaves the work to a process that it starts.
+        let is_prompt = |ago| self.sent_ms_ago.saturating_sub(ago) <= PROMPT_START_MS;
+        let started_work = self.child_started_ms_ago.is_some_and(is_prompt);
+        self.by_counters()
+            .unwrap_or(spoke_more || started_work || self.server_listens == Some(false))
     }
 }

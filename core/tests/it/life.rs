@@ -80,6 +80,7 @@ fn a_shared_server_works_for_us_only_while_our_request_is_unanswered() {
     let tie = Exchange {
         unread: false,
         server_listens: Some(true),
+        child_started_ms_ago: None,
         segments: Some((3, 3)),
         sent_ms_ago: 900,
         received_ms_ago: 900,
@@ -90,6 +91,8 @@ fn a_shared_server_works_for_us_only_while_our_request_is_unanswered() {
     assert!(!works(Exchange { received_ms_ago: 800, server_listens: Some(false), ..tie }));
     assert!(!works(Exchange { segments: Some((0, 0)), server_listens: Some(false), ..tie }));
     assert!(works(Exchange { acked_ms_ago: 860, ..tie }));
+    assert!(works(Exchange { child_started_ms_ago: Some(880), ..tie }));
+    assert!(!works(Exchange { child_started_ms_ago: Some(100), ..tie }));
     assert!(works(Exchange { segments: Some((4, 3)), ..tie }));
     assert!(works(Exchange { segments: None, unread: true, ..tie }));
     assert!(works(Exchange { segments: None, server_listens: Some(false), ..tie }));

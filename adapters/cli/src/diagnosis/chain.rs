@@ -81,8 +81,7 @@ fn subjects(snapshot: &Snapshot) -> Vec<u32> {
     let diagnosis = snapshot.diagnosis();
     let members: BTreeSet<_> = snapshot.tree().iter().map(|member| member.pid()).collect();
     let leads_on = |wait: &Wait| {
-        let is_request =
-            matches!(wait.on, Resource::FileLock { .. } | Resource::Tcp { .. } | Resource::Stopped);
+        let is_request = matches!(wait.on, Resource::FileLock { .. } | Resource::Tcp { .. });
         is_request && wait.others.iter().all(|other| other.relation != Relation::Member)
     };
     let told = |wait: &&Wait| {

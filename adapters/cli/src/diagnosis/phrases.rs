@@ -158,10 +158,7 @@ pub fn locked(locked: &Locked) -> String {
         (waiting, threads) if waiting == threads => {
             format!("in {process}, all {threads} threads wait on locks")
         }
-        (1, threads) => format!(
-            "in {process}, the main thread waits on a lock, and the other {} idle",
-            threads - 1
-        ),
+        (1, _) => format!("in {process}, the main thread waits on a lock, and the rest idle"),
         (waiting, threads) => {
             format!("in {process}, {waiting} of {threads} threads wait on locks, and the rest idle")
         }

@@ -99,5 +99,5 @@ pub fn last_output(snapshot: &Snapshot) -> Vec<String> {
         output.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
     lines.dedup();
     let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
-    last.iter().map(|line| format!("last output: {}", escape(line))).collect()
+    last.iter().map(|line| format!("last output: {}", escape(line.trim()))).collect()
 }

@@ -142,8 +142,8 @@ fn a_shared_server_counts_while_our_request_is_unanswered() {
 fn a_shared_server_that_has_answered_does_not_however_busy_it_is() {
     for address in ["port", "server.sock"] {
         let run = Run::fixture(LIMITS, &format!("connect {address} send receive receive"));
-        let listen = format!("listen {address}");
-        let mut server = Outsider::start(&run.folder, &listen, "fork [ compute 12 ] echo-to-all");
+        let listen = format!("fork [ compute 12 ] sleep 1 listen {address}");
+        let mut server = Outsider::start(&run.folder, &listen, "echo-to-all");
         let _other =
             Outsider::start(&run.folder, &format!("connect {address} send receive"), "hang");
         let ended = run.finish();

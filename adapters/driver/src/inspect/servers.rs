@@ -10,6 +10,9 @@ use crate::diagnosis::{ConnectionState, Direction, Resource};
 use crate::sys::Stat;
 use crate::sys::source::{Call, Object, TcpSocket, UnixSocket};
 
+/// Births and packets are dated by two coarse clocks, which are read some time apart.
+const TICKS_MS: u32 = 100;
+
 /// What has been learnt of the servers that a tree waits for.
 #[derive(Debug, Default)]
 pub(super) struct Servers {
@@ -17,6 +20,8 @@ pub(super) struct Servers {
     /// Whether each has other clients, and what it waits to read, as of this pass.
     crowded: HashMap<u32, bool>,
     listening: HashMap<u32, Option<HashSet<u32>>>,
+    /// The ages of its descendants, in milliseconds.
+    ages: HashMap<u32, Vec<u32>>,
 }
 
 #[derive(Debug, Default)]
@@ -32,6 +37,7 @@ impl Servers {
         let met = std::mem::take(&mut self.crowded);
         self.known.retain(|(pid, _), _| met.contains_key(pid));
         self.listening.clear();
+        self.ages.clear();
     }
 
     /// Whom `far` serves, as the other end of this wait.
@@ -64,6 +70,7 @@ impl Servers {
         let mut exchange = Exchange {
             unread: state != ConnectionState::Open || peer.is_some_and(|peer| peer.unread > 0),
             server_listens: None,
+            child_started_ms_ago: None,
             segments: Some(socket.segments),
             sent_ms_ago: socket.sent_ms_ago,
             received_ms_ago: socket.received_ms_ago,
@@ -76,6 +83,9 @@ impl Servers {
         }
         if exchange.by_counters().is_none() {
             exchange.server_listens = peer.and_then(|peer| self.listens(view, far, peer.inode));
+            let ages = self.ages.entry(far.pid).or_insert_with(|| descendants_ages(view, far));
+            let is_younger = |age: &u32| *age <= socket.sent_ms_ago.saturating_add(TICKS_MS);
+            exchange.child_started_ms_ago = ages.iter().copied().filter(is_younger).max();
         }
         Service::Shared(exchange)
     }
@@ -130,6 +140,11 @@ impl Servers {
         let ends = descriptors.of(&Object::Socket(end));
         read.as_ref().map(|read| ends.iter().any(|fd| read.contains(fd)))
     }
+}
+
+fn descendants_ages(view: &View<'_>, far: &Stat) -> Vec<u32> {
+    let age = |process: &Stat| view.source.age(process)?.as_millis().try_into().ok();
+    view.family(*far)[1..].iter().filter_map(age).collect()
 }
 
 /// Whether it or a descendant has a client that is neither of the tree nor of its own family.
