@@ -159,7 +159,9 @@ impl Peer {
         let able = self.kind.is_sampled() && self.is_watched();
         let Some(spell) = self.spell().filter(|_| able) else { return false };
         let silence = self.silence();
-        let near = self.silent_from().0.saturating_sub(now) <= silence.pong;
+        // With a quiet window, what the last two find covers all the time since the one before.
+        let reach = self.quiet_window().map_or(silence.pong, |_| silence.ping_interval / 2 * 3);
+        let near = self.silent_from().0.saturating_sub(now) <= reach;
         let urgent = near && !matches!(self.health, Health::Stuck | Health::DeadlineExceeded);
         let gap = if urgent { silence.ping_interval / 8 } else { self.leisure() };
         spell.inspected_at.is_none_or(|at| now - at >= gap)

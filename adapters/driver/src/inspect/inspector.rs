@@ -10,7 +10,7 @@ use super::far_ends::{Delegated, Graph, SHORTEST_WINDOW};
 use super::resolve::Resolver;
 use super::servers::Servers;
 use super::trickle::Trickle;
-use super::view::View;
+use super::view::{Readings, View};
 use crate::diagnosis::{Diagnosis, Relation};
 use crate::sys::Stat;
 use crate::sys::source::{Source, TcpSocket, TcpState};
@@ -20,6 +20,7 @@ pub(super) struct Inspector {
     pub source: Box<dyn Source>,
     /// The processes that the caller says work for the tree.
     watched: Vec<Stat>,
+    readings: Readings,
     totals: Totals,
 }
 
@@ -35,16 +36,17 @@ struct Totals {
 
 impl Inspector {
     pub fn new(source: Box<dyn Source>, watched: Vec<Stat>) -> Self {
-        Self { source, watched, totals: Totals::default() }
+        Self { source, watched, readings: Readings::default(), totals: Totals::default() }
     }
 
     pub fn inspect(&mut self, members: &[Stat]) {
-        let view = View::new(&*self.source, members, false);
+        let view = View::new(&*self.source, members, false, std::mem::take(&mut self.readings));
         let totals = &mut self.totals;
         let graph = totals.graph(&view, &self.watched);
         totals.network = totals.traffic.update(view.source.now(), connections(&view, &graph));
         totals.trickle.update(&view, &graph);
         totals.delegated.update(&view, &graph);
+        self.readings = view.into_readings();
     }
 
     pub fn totals(&self) -> Inspection {
@@ -56,7 +58,7 @@ impl Inspector {
     }
 
     pub fn diagnose(&mut self, members: &[Stat]) -> Diagnosis {
-        let view = View::new(&*self.source, members, true);
+        let view = View::new(&*self.source, members, true, Readings::default());
         let graph = self.totals.graph(&view, &self.watched);
         let delegated = &mut self.totals.delegated;
         delegated.update(&view, &graph);

@@ -117,7 +117,8 @@ impl Servers {
         let server = self.known.entry((far.pid, far.born)).or_default();
         *self.crowded.entry(far.pid).or_insert_with(|| {
             server.shared = server.shared || has_other_clients(view, far);
-            if let Some(port) = port.filter(|_| !server.shared) {
+            // One that has not run has had no client, and to ask takes four more dumps.
+            if let Some(port) = port.filter(|_| !server.shared && view.has_run(far.pid)) {
                 let now: BTreeSet<_> = view.source.past_clients(port).into_iter().collect();
                 server.shared = server.past_clients.as_ref().is_some_and(|old| !now.is_subset(old));
                 server.past_clients = Some(now);

@@ -75,9 +75,11 @@ impl Trickle {
 impl Pass<'_> {
     /// What a process or a thread has read and written since the last pass.
     fn io(&mut self, pid: u32, thread: Option<u32>) -> Io {
-        let read = || self.view.source.io(pid, thread);
-        let now = *self.new.io.entry((pid, thread)).or_insert_with(read);
         let then = self.old.io.get(&(pid, thread)).copied().flatten();
+        let read = || {
+            then.filter(|_| !self.view.has_run(pid)).or_else(|| self.view.source.io(pid, thread))
+        };
+        let now = *self.new.io.entry((pid, thread)).or_insert_with(read);
         let since =
             |(now, then): (Io, Io)| (now.0.saturating_sub(then.0), now.1.saturating_sub(then.1));
         now.zip(then).map_or((0, 0), since)
@@ -101,6 +103,9 @@ impl Pass<'_> {
 
     fn measure_nearby_files(&mut self, graph: &Graph) {
         let mut processes: Vec<_> = graph.waiters.iter().map(|(process, _)| *process).collect();
+        if !processes.iter().any(|process| self.view.has_run(process.pid)) {
+            return self.new.nearby_files.clone_from(&self.old.nearby_files);
+        }
         let has_written =
             |it: &Stat| matches!(self.old.io.get(&(it.pid, None)), Some(Some((_, 1..))));
         processes.sort_by_cached_key(|process| !has_written(process));

@@ -1,9 +1,9 @@
 //! One pass over the system, in which nothing is read twice.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::diagnosis::{Relation, Unseen};
 use crate::sys::source::{Details, Object, Source, TcpTable, ThreadState, UnixTable};
@@ -22,20 +22,35 @@ pub(super) struct View<'a> {
     pub detail: bool,
     by_pid: HashMap<u32, Stat>,
     ancestors: OnceCell<BTreeSet<u32>>,
-    descriptors: RefCell<HashMap<u32, Rc<Descriptors>>>,
-    details: RefCell<HashMap<(u32, u32), Rc<Details>>>,
-    threads: RefCell<HashMap<u32, Rc<[ThreadState]>>>,
+    last: RefCell<Readings>,
+    readings: RefCell<Readings>,
     in_tree: OnceCell<HashMap<Key, Vec<u32>>>,
     tcp: OnceCell<Option<Arc<TcpTable>>>,
     unix: OnceCell<Option<Arc<UnixTable>>>,
     unseen: RefCell<BTreeSet<Unseen>>,
 }
 
+/// What a pass has read of each process.
+///
+/// Little of that can change unless the process runs, and most of a quiet tree never does. So the
+/// next pass takes it over, which makes that pass several times cheaper.
+#[derive(Debug, Default)]
+pub(super) struct Readings(HashMap<u32, Reading>);
+
+#[derive(Debug, Default)]
+struct Reading {
+    run_time: Option<Duration>,
+    has_run: bool,
+    descriptors: Option<Arc<Descriptors>>,
+    threads: Option<Arc<[ThreadState]>>,
+    details: HashMap<u32, Arc<Details>>,
+}
+
 /// Names a pipe, a socket or a file.
 pub(super) type Key = (u64, u64);
 
 /// What one process has open.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Descriptors {
     pub all: BTreeMap<u32, Object>,
     by_key: HashMap<Key, Vec<u32>>,
@@ -63,21 +78,46 @@ pub(super) fn key(object: &Object) -> Option<Key> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(source: &'a dyn Source, members: &'a [Stat], detail: bool) -> Self {
+    pub fn new(source: &'a dyn Source, members: &'a [Stat], detail: bool, last: Readings) -> Self {
         Self {
             source,
             members,
             detail,
             by_pid: members.iter().map(|member| (member.pid, *member)).collect(),
             ancestors: OnceCell::new(),
-            descriptors: RefCell::default(),
-            details: RefCell::default(),
-            threads: RefCell::default(),
+            last: RefCell::new(last),
+            readings: RefCell::default(),
             in_tree: OnceCell::new(),
             tcp: OnceCell::new(),
             unix: OnceCell::new(),
             unseen: RefCell::default(),
         }
+    }
+
+    pub fn into_readings(self) -> Readings {
+        self.readings.into_inner()
+    }
+
+    /// False only if the process is known not to have run since the last pass.
+    pub fn has_run(&self, pid: u32) -> bool {
+        self.reading(pid).has_run
+    }
+
+    fn reading(&self, pid: u32) -> RefMut<'_, Reading> {
+        let begin = || {
+            let (run_time, last) =
+                (self.source.run_time(pid), self.last.borrow_mut().0.remove(&pid));
+            let Some(mut last) =
+                last.filter(|last| run_time.is_some() && last.run_time == run_time)
+            else {
+                return Reading { run_time, has_run: true, ..Reading::default() };
+            };
+            // Another process that shares a file with it can take or drop a lock through that.
+            let descriptors = last.descriptors.clone().unwrap_or_default();
+            last.details.retain(|fd, _| matches!(descriptors.all.get(fd), Some(Object::Pipe(..))));
+            Reading { has_run: false, ..last }
+        };
+        RefMut::map(self.readings.borrow_mut(), |all| all.0.entry(pid).or_insert_with(begin))
     }
 
     pub fn relation(&self, pid: u32) -> Relation {
@@ -115,15 +155,15 @@ impl<'a> View<'a> {
         family
     }
 
-    pub fn threads(&self, process: &Stat) -> Rc<[ThreadState]> {
+    pub fn threads(&self, process: &Stat) -> Arc<[ThreadState]> {
         let read = || {
             let threads = self.or_note(process.pid, self.source.threads(process, self.detail));
             threads.into()
         };
-        self.threads.borrow_mut().entry(process.pid).or_insert_with(read).clone()
+        self.reading(process.pid).threads.get_or_insert_with(read).clone()
     }
 
-    pub fn descriptors(&self, pid: u32) -> Rc<Descriptors> {
+    pub fn descriptors(&self, pid: u32) -> Arc<Descriptors> {
         let read = || {
             let mut descriptors = Descriptors::default();
             for (fd, object) in self.or_note(pid, self.source.descriptors(pid)) {
@@ -132,14 +172,14 @@ impl<'a> View<'a> {
                 }
                 descriptors.all.insert(fd, object);
             }
-            Rc::new(descriptors)
+            Arc::new(descriptors)
         };
-        self.descriptors.borrow_mut().entry(pid).or_insert_with(read).clone()
+        self.reading(pid).descriptors.get_or_insert_with(read).clone()
     }
 
-    pub fn details(&self, pid: u32, fd: u32) -> Rc<Details> {
-        let read = || Rc::new(self.source.details(pid, fd).unwrap_or_default());
-        self.details.borrow_mut().entry((pid, fd)).or_insert_with(read).clone()
+    pub fn details(&self, pid: u32, fd: u32) -> Arc<Details> {
+        let read = || Arc::new(self.source.details(pid, fd).unwrap_or_default());
+        self.reading(pid).details.entry(fd).or_insert_with(read).clone()
     }
 
     /// The members that have this open.

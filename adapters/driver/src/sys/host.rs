@@ -236,7 +236,7 @@ mod pidfd {
 pub(crate) fn source() -> Option<Box<dyn Source>> {
     #[cfg(target_os = "linux")]
     if procfs::is_ours() {
-        return Some(Box::new(super::linux::inspection::Linux));
+        return Some(Box::new(super::linux::inspection::Linux { supervisor: std::process::id() }));
     }
     None
 }

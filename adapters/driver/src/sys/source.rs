@@ -38,6 +38,11 @@ pub trait Source: Debug + Send {
     /// What it has used.
     fn usage(&self, process: &Stat) -> Result<Usage, Fault>;
 
+    /// Its CPU time, if that is exact enough to change whenever it runs at all.
+    fn run_time(&self, _pid: u32) -> Option<Duration> {
+        None
+    }
+
     /// How long ago it started.
     fn age(&self, _process: &Stat) -> Option<Duration> {
         None

@@ -19,7 +19,10 @@ const PAUSE_RATION: Duration = Duration::from_secs(1);
 
 /// /proc and sock_diag.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Linux;
+pub(crate) struct Linux {
+    /// Our id, which is asked for once for each wait.
+    pub supervisor: u32,
+}
 
 impl Source for Linux {
     fn now(&self) -> Time {
@@ -43,7 +46,7 @@ impl Source for Linux {
     }
 
     fn supervisor(&self) -> u32 {
-        std::process::id()
+        self.supervisor
     }
 
     fn stat(&self, pid: u32) -> Result<Stat, Fault> {
@@ -60,6 +63,11 @@ impl Source for Linux {
 
     fn usage(&self, process: &Stat) -> Result<Usage, Fault> {
         procfs::usage(process)
+    }
+
+    fn run_time(&self, pid: u32) -> Option<Duration> {
+        // A sandbox that counts in ticks misses a short run.
+        procfs::cpu_clock(pid).filter(|time| time.subsec_nanos() % 1_000_000 != 0)
     }
 
     fn age(&self, process: &Stat) -> Option<Duration> {

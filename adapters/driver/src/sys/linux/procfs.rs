@@ -239,7 +239,7 @@ fn thread(process: &Stat, id: u32) -> Result<Thread, Fault> {
 
 /// A process's CPU time to the nanosecond, with that of its threads that have ended.
 #[cfg(target_os = "linux")]
-fn cpu_clock(pid: u32) -> Option<Duration> {
+pub(super) fn cpu_clock(pid: u32) -> Option<Duration> {
     let (mut clock, mut time) = (0, std::mem::MaybeUninit::<libc::timespec>::uninit());
     // SAFETY: each call writes only through its pointer, and `time` is read only after success.
     let time = unsafe {
@@ -252,7 +252,7 @@ fn cpu_clock(pid: u32) -> Option<Duration> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn cpu_clock(_: u32) -> Option<Duration> {
+pub(super) fn cpu_clock(_: u32) -> Option<Duration> {
     None
 }
 
