@@ -88,7 +88,12 @@ impl Masker {
                     self.shown += &text[word.clone()];
                     word.end
                 }
-                Some(reach) => self.mask(text, word.start, reach),
+                Some(reach) => {
+                    let end = self.mask(text, word.start, reach);
+                    // After a switch such as `--no-password`, that was a flag and not a value.
+                    self.awaited = is_secret_flag(&text[word.start..end]).then_some(reach);
+                    end
+                }
                 None => self.word(text, word, done == 0),
             };
         }
@@ -135,7 +140,7 @@ impl Masker {
             (done, at) = (secret_ends, secret_ends);
         }
         self.shown += &word[done..];
-        if bare.starts_with('-') && !bare.contains('=') && is_secret(bare) {
+        if is_secret_flag(bare) {
             (self.awaited, self.authorization) = (Some(reach), false);
         }
         end
@@ -182,6 +187,10 @@ fn shell_word_length(text: &str) -> usize {
     text.len()
 }
 
+fn is_secret_flag(word: &str) -> bool {
+    word.starts_with('-') && !word.contains('=') && is_secret(word)
+}
+
 fn is_secret(name: &str) -> bool {
     SECRET_NAMES.iter().any(|secret| ends_with(name, secret))
 }
@@ -207,8 +216,9 @@ fn curl_user_flag(word: &str) -> Option<usize> {
     };
     // It may follow flags that take no value, as in `-fsSLu`.
     let short = || {
-        let rest =
-            word.strip_prefix('-')?.trim_start_matches(['f', 's', 'S', 'L', 'k', 'v', 'i', 'N']);
+        let rest = word
+            .strip_prefix('-')?
+            .trim_start_matches(['f', 's', 'S', 'L', 'k', 'v', 'i', 'I', 'N', '#']);
         rest.starts_with(['u', 'U']).then_some(word.len() - rest.len() + 1)
     };
     long("--user").or_else(|| long("--proxy-user")).or_else(short)
@@ -221,6 +231,8 @@ mod tests {
     #[test]
     fn secrets_are_masked() {
         let cases = [
+            ("app --no-password --token abc x", "app --no-password *** *** x"),
+            ("curl -Iu me:pw x", "curl -Iu *** x"),
             ("curl -H Authorization: Bearer sk-1 -d x", "curl -H Authorization: Bearer *** -d x"),
             (
                 "curl -H x-api-key: sk-1 -H x-api-key:sk-2",

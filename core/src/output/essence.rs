@@ -37,7 +37,10 @@ fn ignorable(before: &[u8], rest: &[u8]) -> usize {
         (_, [_, after @ ..]) if is_bar(rest.first()) => {
             (!is_bar(before.last()) && !is_bar(after.first())).then_some(1)
         }
-        (_, [0xe2 | 0xf0 | 0xc2, ..]) => spinner_glyph(rest),
+        (_, [0xe2 | 0xf0 | 0xc2, ..]) => spinner_glyph(rest).filter(|&length| {
+            let previous = before.len().checked_sub(length).map(|at| &before[at..]);
+            previous.and_then(spinner_glyph).or_else(|| spinner_glyph(&rest[length..])).is_none()
+        }),
         ([.., b'0'..=b'9', b'T'], _) => clock(rest),
         // Part of a longer name or number, as in `file.rs:12:34` or `k8s`.
         ([.., b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_'], _) => None,
@@ -57,12 +60,15 @@ fn spinner_glyph(text: &[u8]) -> Option<usize> {
     spins.then_some(glyph.len_utf8())
 }
 
-/// Seconds since 1970, or `[  12.345678]` since boot. Elsewhere in a line these could be counts.
+/// Seconds since 1970 (from 2025 to 2036), or `[  12.345678]` since boot. Elsewhere in a line
+/// these could be counts.
 fn leading_timestamp(line: &[u8]) -> usize {
     let bracketed = line.strip_prefix(b"[");
     let text = bracketed.unwrap_or(line).trim_ascii_start();
     let (whole, length) = (digits(text), number(text));
-    let epoch = matches!(whole, 10 | 13) && text[0] == b'1';
+    let epoch = matches!(whole, 10 | 13)
+        && (&b"176"[..]..&b"210"[..]).contains(&&text[..3])
+        && !text[length..].trim_ascii_start().starts_with(b"byte");
     let uptime = bracketed.is_some() && length >= whole + 4 && text.get(length) == Some(&b']');
     if epoch || uptime { line.len() - text.len() + length } else { 0 }
 }

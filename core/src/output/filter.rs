@@ -129,6 +129,16 @@ impl Filter for Lines {
         }
     }
 
+    fn finish(&mut self, tell: &mut dyn FnMut(Input)) {
+        // The last line needs no newline.
+        if self.rules.done.is_some() {
+            self.extend(&[], true);
+            if self.result.is_some() {
+                tell(Input::End(Ending::Completed));
+            }
+        }
+    }
+
     fn result(&self) -> Option<&[u8]> {
         self.result.as_deref()
     }
@@ -198,6 +208,16 @@ mod tests {
     #[test]
     fn any_other_line_is_progress_once_it_ends() {
         assert_eq!(judge(&[b"retry\nbu", b"ilt\nretry\n"]), [Input::Life, Input::Output]);
+    }
+
+    #[test]
+    fn a_result_without_a_newline_is_found_when_the_stream_closes() {
+        let done: LinePredicate = Arc::new(|line| Some(line == b"done"));
+        let mut lines = Lines::new(LineRules { done: Some(done), ..LineRules::default() });
+        let mut inputs = Vec::new();
+        lines.judge(b"done", &mut |input| inputs.push(input));
+        (0..2).for_each(|_| lines.finish(&mut |input| inputs.push(input)));
+        assert_eq!(inputs, [Input::Output, Input::End(Ending::Completed)]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, fstat};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, Termios, Winsize};
-use unwedge_driver::Output;
+use unwedge_driver::{Output, Signal};
 
 use super::job::{self, is_foreground};
 use super::{descriptors, readers, signals};
@@ -188,6 +188,16 @@ impl Screen {
         raw || self.state().switched_on[0]
     }
 
+    /// Whether `stty tostop` stops a job that writes now. The kernel would not stop us, because we
+    /// block its signal.
+    fn is_forbidden(&self) -> bool {
+        let stops = |modes: Termios| modes.local_modes.contains(LocalModes::TOSTOP);
+        termios::tcgetattr(&self.real).is_ok_and(stops)
+            && job::controls_us(&self.real)
+            && !is_foreground(&self.real)
+            && job::has_shell()
+    }
+
     fn takes_keys(&self) -> bool {
         self.state().relay.get_or_insert_with(thread::current);
         self.copy_modes();
@@ -206,6 +216,9 @@ impl Screen {
 impl Write for Screen {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.copy_modes();
+        if self.is_forbidden() {
+            Signal::from_number(libc::SIGTTOU).into_iter().for_each(signals::suspend);
+        }
         let escapes = bytes.iter().enumerate().filter(|(_, byte)| **byte == 0x1b);
         for sequence in escapes.map(|(at, _)| &bytes[at..]).filter(|it| it.starts_with(b"\x1b[?")) {
             for ((on, off), switched_on) in SCREEN_MODES.iter().zip(&mut self.state().switched_on) {

@@ -18,6 +18,10 @@ const SETTLE: Duration = Duration::from_millis(30);
 /// Time for a parent that is no shell to notice that we have stopped, if it looks at all.
 const NOTICE: Duration = Duration::from_secs(1);
 
+/// How often, and how far apart, a child must again be seen to have no handler for a signal.
+const LOOKS: u32 = 10;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(10);
+
 #[derive(Debug)]
 pub struct JobControl {
     deadline: Option<Time>,
@@ -51,8 +55,13 @@ impl JobControl {
         // In a group of its own the child has no parent in its session, so the kernel would not
         // let any of these stop it.
         let would_stop = |child| {
-            !job::shares_our_group(child)
-                && reaction(child, signal.number()) == Some(Reaction::Default)
+            let is_default = || reaction(child, signal.number()) == Some(Reaction::Default);
+            // On its way into or out of `sigwait`, a process seems neither to block nor to wait.
+            let stays_default = |_| {
+                thread::sleep(BETWEEN_LOOKS);
+                is_default()
+            };
+            !job::shares_our_group(child) && is_default() && (0..LOOKS).all(stays_default)
         };
         let replaced = peer.pid().is_some_and(would_stop);
         if replaced || signal == Signal::TSTP {

@@ -92,7 +92,12 @@ fn break_silence(peer: &Peer, label: &str, progress_timeout: Option<Duration>) {
         let state = match peer.health() {
             _ if silence < due => continue,
             Health::Busy => "busy",
-            Health::Healthy | Health::Idle | Health::Starting if verdict_is_later => "running",
+            // If the verdict is overdue, something other than output is progress.
+            Health::Healthy | Health::Idle | Health::Starting
+                if verdict_is_later || silence >= due + interval / 2 =>
+            {
+                "running"
+            }
             _ => continue,
         };
         let shown = show(Duration::from_secs(silence.as_secs()));

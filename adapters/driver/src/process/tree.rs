@@ -414,6 +414,9 @@ impl<K: Kernel> Process for Tree<K> {
     }
 
     fn signal_group(&mut self, signal: Signal) {
+        if self.signal_main(signal) {
+            return;
+        }
         self.peek();
         let leader = self.child.as_ref().filter(|_| self.group != Group::None);
         if leader.is_none_or(|leader| self.kernel.kill_group(leader, signal).is_err()) {

@@ -41,7 +41,7 @@ pub use linux::parse;
 pub use linux::procfs::{Reaction, parse_stat, reaction};
 pub use pipe::{Datagram, Pipe};
 pub use reaper::{become_subreaper, reap_orphans};
-pub use shared_file::{extent, read_back};
+pub use shared_file::{extent, has_other_writer, read_back};
 pub(crate) use unix::borrow;
 pub use unix::clock::{now, timestamp};
 pub use unix::descriptor::write_all;

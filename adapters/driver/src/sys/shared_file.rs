@@ -1,6 +1,7 @@
 //! A regular file that we hold open for writing, and that others write to.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::iter::successors;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 
@@ -8,6 +9,9 @@ use rustix::fs::{fstat, tell};
 use unwedge_core::output::Extent;
 
 use super::linux::procfs;
+
+/// Bounds a walk through parents, whose ids may be used again meanwhile.
+const DEEPEST: usize = 1024;
 
 /// How far the file behind `fd` has been written.
 pub fn extent(fd: BorrowedFd<'_>) -> Extent {
@@ -24,4 +28,19 @@ pub fn read_back(fd: BorrowedFd<'_>, end: u64, length: usize) -> Option<Vec<u8>>
     let mut bytes = vec![0; length];
     file.read_exact_at(&mut bytes, end.checked_sub(length as u64)?).ok()?;
     Some(bytes)
+}
+
+/// Whether the file behind `fd` is the output of a process that does not descend from us, or is
+/// held by our parent, which may be about to give it to one.
+pub fn has_other_writer(fd: BorrowedFd<'_>) -> bool {
+    // Reading the link, unlike following it, never waits for another process's file system.
+    let target = |pid: u32, fd: u32| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok();
+    let parent_of = |pid: &u32| procfs::stat(*pid).ok().map(|process| process.parent);
+    let us = std::process::id();
+    let Some(file) = target(us, fd.as_raw_fd().unsigned_abs()) else { return false };
+    let holds = |pid, fds: &[u32]| fds.iter().any(|&fd| target(pid, fd).as_ref() == Some(&file));
+    let is_ours = |pid| successors(Some(pid), parent_of).take(DEEPEST).any(|pid| pid == us);
+    let ids_in = |folder: &str| procfs::ids_in(folder).unwrap_or_default();
+    parent_of(&us).is_some_and(|parent| holds(parent, &ids_in(&format!("/proc/{parent}/fd"))))
+        || ids_in("/proc").into_iter().any(|pid| holds(pid, &[1, 2]) && !is_ours(pid))
 }

@@ -317,7 +317,9 @@ impl<K: Kernel, L: KeeperLink> Process for KeeperTree<K, L> {
     }
 
     fn signal_group(&mut self, signal: Signal) {
-        self.ask(Request::SignalGroup(signal));
+        if !self.mains.signal(&self.kernel, &mut self.trace, signal, &mut self.degradations) {
+            self.ask(Request::SignalGroup(signal));
+        }
     }
 
     fn signal_tree(&mut self, _: Time, signal: Signal, resume: bool) -> usize {

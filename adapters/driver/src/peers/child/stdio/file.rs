@@ -1,7 +1,7 @@
 //! A regular file that the child writes its output to directly, in place of a pipe of ours.
 //!
-//! Other programs may write to the same file, even through the same descriptor, so a change is the
-//! child's output only if its tree has written something too.
+//! Other programs may write to the same file, even through the same descriptor, so the core is
+//! told what the tree has written too, and who else has the file.
 
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub(crate) struct OutputFile {
     extent: Extent,
     /// What the tree had written when the file last changed.
     written: Written,
+    /// Whether a process outside the tree has been seen with the file as its output.
+    shared: bool,
     period: Duration,
     pub next_check: Time,
 }
@@ -31,7 +33,8 @@ impl OutputFile {
     pub fn new(which: Standard, limit: Option<Duration>) -> Self {
         let period = limit.map_or(LEAST_OFTEN, |limit| limit / 16).clamp(MOST_OFTEN, LEAST_OFTEN);
         let extent = sys::extent(which.fd());
-        Self { which, extent, written: Written::default(), period, next_check: Time::ZERO }
+        let written = Written::default();
+        Self { which, extent, written, shared: false, period, next_check: Time::ZERO }
     }
 
     /// Whether the child has written to it since the last check. The end of that goes to `tail`.
@@ -48,7 +51,11 @@ impl OutputFile {
             let old = std::mem::replace(&mut self.written, new);
             new.by_calls.abs_diff(old.by_calls).max(new.to_pages.abs_diff(old.to_pages))
         });
-        let Some((end, length)) = childs_part(old, new, written) else { return false };
+        let is_shared = || {
+            self.shared = self.shared || sys::has_other_writer(self.which.fd());
+            self.shared
+        };
+        let Some((end, length)) = childs_part(old, new, written, is_shared) else { return false };
         let length = length.min(tail.limit() as u64) as usize;
         tail.push(&sys::read_back(self.which.fd(), end, length).unwrap_or_default());
         true
