@@ -172,7 +172,7 @@ impl Reporter {
                 "has ended its stream and has not exited".into()
             }
             Some(Cause::Completed) if self.kind != PeerKind::worker() => {
-                format!("has not exited in the {grace} since a line matched --done-when")
+                "wrote a line that matches --done-when and has not exited".into()
             }
             Some(Cause::Completed) => "gave its result and has not exited".into(),
             Some(Cause::Cancelled) => match self.stop {

@@ -5,11 +5,13 @@ use std::{env, io, thread};
 
 use clap::Args;
 use regex_lite::Regex;
+use rustix::fs::FileType;
 use unwedge_driver::internal::{Standard, spawn_thread};
 use unwedge_driver::{Command, Health, Limit, Peer, PeerKind, Policy};
 
 use super::stderr::StderrWriter;
 use crate::duration::show;
+use crate::os::descriptors;
 
 pub const THREAD: &str = "unwedge-ci";
 
@@ -82,10 +84,14 @@ fn break_silence(peer: &Peer, label: &str, progress_timeout: Option<Duration>) {
         progress_timeout.unwrap_or(LONGEST_SILENCE).clamp(SHORTEST_SILENCE, LONGEST_SILENCE);
     // Otherwise the verdict comes as soon as our line would, and says more.
     let verdict_is_later = progress_timeout.is_none_or(|timeout| timeout > interval);
-    let (mut writes, mut silent_since, mut due) = (Standard::writes(), Instant::now(), interval);
+    // What goes to a file of its own is not seen by whoever reads our line.
+    let unseen = descriptors::kind(io::stdout()) == Some(FileType::RegularFile)
+        && !descriptors::outputs_are_one_file();
+    let count = || Standard::Stderr.writes() + if unseen { 0 } else { Standard::Stdout.writes() };
+    let (mut writes, mut silent_since, mut due) = (count(), Instant::now(), interval);
     while peer.outcome().is_none() {
         thread::sleep(interval / 8);
-        if std::mem::replace(&mut writes, Standard::writes()) != writes {
+        if std::mem::replace(&mut writes, count()) != writes {
             (silent_since, due) = (Instant::now(), interval);
         }
         let silence = silent_since.elapsed();

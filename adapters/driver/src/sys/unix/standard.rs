@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard};
 use crate::lock;
 
 static MID_LINE: [Mutex<bool>; 2] = [const { Mutex::new(false) }; 2];
-static WRITES: AtomicU64 = AtomicU64::new(0);
+static WRITES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 /// For stdout and stderr: how much we have written there ourselves that no check has seen yet.
 static OWN_BYTES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
@@ -29,9 +29,9 @@ impl Standard {
         }
     }
 
-    /// How many times output has been forwarded to either of them.
-    pub fn writes() -> u64 {
-        WRITES.load(Ordering::Relaxed)
+    /// How many times output has been forwarded to it.
+    pub fn writes(self) -> u64 {
+        WRITES[self as usize].load(Ordering::Relaxed)
     }
 
     /// Whether the output that we last forwarded to it stopped in the middle of a line. No more is
@@ -40,8 +40,8 @@ impl Standard {
         lock(&MID_LINE[self as usize])
     }
 
-    pub(crate) fn note_write() {
-        WRITES.fetch_add(1, Ordering::Relaxed);
+    pub(crate) fn note_write(self) {
+        WRITES[self as usize].fetch_add(1, Ordering::Relaxed);
     }
 
     /// Says that this process is about to write to its file, which is not the child's output.

@@ -239,7 +239,7 @@ fn start(
                     write_job(diverted, &bytes, &backlog, &mut write);
                     if let (Some(mid_line), Some(last)) = (&mut mid_line, bytes.last()) {
                         **mid_line = *last != b'\n';
-                        Standard::note_write();
+                        reaches.into_iter().for_each(Standard::note_write);
                     }
                 }
                 Job::Follow(mut pipe) => {
