@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 use unwedge_core::Time;
-use unwedge_driver::health::HealthRecord;
 
 const NOW_MS: u64 = 101_000;
 
