@@ -26,5 +26,6 @@ fn the_whole_suite_passes_without_privileges() {
         .output()
         .unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && report.contains("t7_"), "{report}");
+    let ran = report.contains("the_tree_goes_when_its_supervisor_is_killed");
+    assert!(output.status.success() && ran, "{report}");
 }
