@@ -1,7 +1,6 @@
 //! A regular file that we hold open for writing, and that others write to.
 
 use std::fs::{self, File};
-use std::iter::successors;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 
@@ -9,9 +8,6 @@ use rustix::fs::{fstat, tell};
 use unwedge_core::output::Extent;
 
 use super::linux::procfs;
-
-/// Bounds a walk through parents, whose ids may be used again meanwhile.
-const DEEPEST: usize = 1024;
 
 /// How far the file behind `fd` has been written.
 pub fn extent(fd: BorrowedFd<'_>) -> Extent {
@@ -35,12 +31,13 @@ pub fn read_back(fd: BorrowedFd<'_>, end: u64, length: usize) -> Option<Vec<u8>>
 pub fn has_other_writer(fd: BorrowedFd<'_>) -> bool {
     // Reading the link, unlike following it, never waits for another process's file system.
     let target = |pid: u32, fd: u32| fs::read_link(format!("/proc/{pid}/fd/{fd}")).ok();
-    let parent_of = |pid: &u32| procfs::stat(*pid).ok().map(|process| process.parent);
     let us = std::process::id();
     let Some(file) = target(us, fd.as_raw_fd().unsigned_abs()) else { return false };
     let holds = |pid, fds: &[u32]| fds.iter().any(|&fd| target(pid, fd).as_ref() == Some(&file));
-    let is_ours = |pid| successors(Some(pid), parent_of).take(DEEPEST).any(|pid| pid == us);
     let ids_in = |folder: &str| procfs::ids_in(folder).unwrap_or_default();
-    parent_of(&us).is_some_and(|parent| holds(parent, &ids_in(&format!("/proc/{parent}/fd"))))
-        || ids_in("/proc").into_iter().any(|pid| holds(pid, &[1, 2]) && !is_ours(pid))
+    let parent = procfs::stat(us).map(|process| process.parent);
+    parent.is_ok_and(|parent| holds(parent, &ids_in(&format!("/proc/{parent}/fd"))))
+        || ids_in("/proc")
+            .into_iter()
+            .any(|pid| holds(pid, &[1, 2]) && !procfs::is_at_or_below_us(pid))
 }

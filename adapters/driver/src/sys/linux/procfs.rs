@@ -96,6 +96,15 @@ pub fn reaction(pid: u32, signal: i32) -> Option<Reaction> {
     })
 }
 
+/// Whether `pid` is this process or one of its descendants.
+pub(crate) fn is_at_or_below_us(pid: u32) -> bool {
+    // No real chain of parents is longer, and reused ids could make a loop of one.
+    const MOST_ANCESTORS: usize = 256;
+    let parent = |pid: &u32| stat(*pid).ok().map(|process| process.parent);
+    let us = std::process::id();
+    std::iter::successors(Some(pid), parent).take(MOST_ANCESTORS).any(|pid| pid == us)
+}
+
 pub(crate) fn written(process: &Stat) -> Result<Written, Fault> {
     let io = read(&format!("/proc/{}/io", process.pid))?;
     let count = |name| numbers(field(&io, name)?).next();

@@ -9,9 +9,6 @@ use crate::diagnosis::Direction;
 use crate::sys::source::{Call, ThreadState};
 use crate::sys::{Fault, Stat, parse_stat};
 
-/// No real chain of parents is longer, and reused ids could make a loop of one.
-const MOST_ANCESTORS: usize = 256;
-
 /// Set once Yama has refused us, since each refusal is written to the kernel's log.
 static REFUSED: AtomicBool = AtomicBool::new(false);
 
@@ -74,14 +71,9 @@ impl Permission {
             let file = procfs::read("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
             procfs::numbers(&file).next().unwrap_or(0)
         });
-        let is_descendant = || {
-            let parent = |pid: &u32| procfs::stat(*pid).ok().map(|it| it.parent);
-            let chain = std::iter::successors(Some(process.parent), parent);
-            chain.take(MOST_ANCESTORS).any(|pid| pid == std::process::id())
-        };
         match scope {
             0 => Self::Likely,
-            1 if is_descendant() => Self::Likely,
+            1 if procfs::is_at_or_below_us(process.parent) => Self::Likely,
             1 | 2 if rustix::process::geteuid().is_root() && !REFUSED.load(Ordering::Relaxed) => {
                 Self::IfCapable
             }
