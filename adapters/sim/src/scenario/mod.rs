@@ -82,11 +82,15 @@ const EPOCHS: [u64; 4] = [0, 1_000_003, (1 << 42) - 7, u64::MAX - 1_000_000 * SE
 impl Scenario {
     pub fn draw(entropy: &mut Entropy<'_>) -> Self {
         let unit = entropy.pick(&[1000, 4, 40, 200, 200, 2000]) * MILLISECOND;
-        let stormy = entropy.percent(65);
+        let has_faults = entropy.percent(65);
         let mut scenario = Self {
             variation: Variation::None,
             system: draw_system(entropy),
-            fault_rates: if stormy { draw_weather(entropy, unit) } else { FaultRates::default() },
+            fault_rates: if has_faults {
+                draw_fault_rates(entropy, unit)
+            } else {
+                FaultRates::default()
+            },
             unit,
             cast: Vec::new(),
             plot: Vec::new(),
@@ -107,7 +111,7 @@ impl Scenario {
                 scenario.plot.push((added, Move::Consume(peer, entropy.pick(&consumers))));
             }
             scenario.draw_requests(entropy, peer, added, &tempo);
-            if stormy {
+            if has_faults {
                 scenario.draw_absences(entropy, added, &tempo);
                 if kept {
                     scenario.draw_keeper_faults(entropy, peer, added, &tempo);
@@ -128,7 +132,7 @@ impl Scenario {
         scenario.system.subreaper = kept && alone && entropy.percent(50);
         scenario.plot.extend(ending.map(|ending| (end, ending)));
         scenario.plot.sort_by_key(|(time, _)| *time);
-        if !stormy && !matches!(ending, Some(Move::DropLoop)) {
+        if !has_faults && !matches!(ending, Some(Move::DropLoop)) {
             scenario.variation = scenario.draw_variation(entropy);
         }
         scenario
@@ -319,7 +323,7 @@ fn draw_system(entropy: &mut Entropy<'_>) -> System {
     }
 }
 
-fn draw_weather(entropy: &mut Entropy<'_>, unit: u64) -> FaultRates {
+fn draw_fault_rates(entropy: &mut Entropy<'_>, unit: u64) -> FaultRates {
     let lag = |entropy: &mut Entropy<'_>, chance| {
         entropy
             .maybe(chance, |entropy| entropy.pick(&[MILLISECOND, unit / 8, unit, 3 * unit]))
