@@ -35,7 +35,7 @@ impl Series<'_> {
             let attempt = next.0;
             let mut ended = self.follow(next.1);
             let exit = ended.result.as_ref().ok().and_then(|outcome| outcome.exit());
-            if ended.result.is_ok() && self.launcher.args.restart.given().is_some() {
+            if ended.result.is_ok() && self.launcher.args.may_restart() {
                 self.current.await_signals();
             }
             let decision = self.current.end(attempt, ended.for_restarter(), exit);
