@@ -4,10 +4,12 @@
 
 mod advice;
 pub mod json;
+mod server;
 mod tree;
 mod usage;
 
 pub use advice::{Lapse, advice};
+pub use server::server_locks;
 pub use tree::{last_output, tree};
 pub use unwedge_driver::internal::words::chain;
 pub use usage::{unseen, usage};

@@ -310,10 +310,12 @@ impl Reporter {
             Vec::from_iter(self.status.iter().map(|it| format!("last status: {}", escape(it))));
         let Some(snapshot) = snapshot else { return status };
         let probe_error = snapshot.probe_error();
+        let unanswered = self.is_probed() && is_for_silence(verdict) && probe_error.is_none();
         let evidence = [
             Vec::from_iter(probe_error.map(|why| format!("last probe: {}", escape(why)))),
             if is_for_silence(verdict) { Vec::new() } else { diagnosis::usage(snapshot) },
             diagnosis::chain(snapshot, "this command"),
+            if unanswered { diagnosis::server_locks(snapshot) } else { Vec::new() },
             diagnosis::unseen(snapshot),
             diagnosis::tree(snapshot),
             status,

@@ -47,6 +47,7 @@ fn one_whose_threads_deadlock_is_replaced() {
 
     let ended = end(run);
     ended.assert(0, "cancelled").assert_said("was stuck on attempt 1 of 2; restarting");
+    ended.assert_said("2 other threads of gunicorn[");
     let first = &ended.report()["attempts"][0];
     assert_eq!((&first["cause"], &first["limit"]), (&json!("stuck"), &json!("pong_timeout")));
     let events = ended.file("events");
