@@ -67,11 +67,31 @@ struct Masker {
 /// Where a value ends.
 #[derive(Clone, Copy)]
 enum Reach {
-    /// With the word, as a shell reads it.
-    Word,
-    /// At the quote that closes the one before its name.
-    Quote(char),
+    /// With the word, as a shell reads it from within this quote, which opened before the name.
+    Word(Option<char>),
     Argument,
+}
+
+/// Where a shell stands as it reads a word.
+#[derive(Default)]
+struct Quoting {
+    quote: Option<char>,
+    escaped: bool,
+}
+
+impl Quoting {
+    /// Reads the next character, and returns whether that ends the word.
+    fn ends_at(&mut self, c: char) -> bool {
+        match c {
+            _ if std::mem::take(&mut self.escaped) => {}
+            '\\' if self.quote != Some('\'') => self.escaped = true,
+            _ if self.quote == Some(c) => self.quote = None,
+            _ if self.quote.is_some() => {}
+            '\'' | '"' => self.quote = Some(c),
+            _ => return c.is_whitespace(),
+        }
+        false
+    }
 }
 
 impl Masker {
@@ -88,12 +108,7 @@ impl Masker {
                     self.shown += &text[word.clone()];
                     word.end
                 }
-                Some(reach) => {
-                    let end = self.mask(text, word.start, reach);
-                    // After a switch such as `--no-password`, that was a flag and not a value.
-                    self.awaited = is_secret_flag(&text[word.start..end]).then_some(reach);
-                    end
-                }
+                Some(reach) => self.mask(text, word.start, reach),
                 None => self.word(text, word, done == 0),
             };
         }
@@ -104,35 +119,42 @@ impl Masker {
     fn word(&mut self, text: &str, Range { start, end }: Range<usize>, first: bool) -> usize {
         let word = &text[start..end];
         let bare = word.trim_start_matches(QUOTES);
-        let reach = match word.chars().next().filter(|first| QUOTES.contains(first)) {
-            Some(quote) if !bare.contains(quote) => Reach::Quote(quote),
-            _ if first => Reach::Argument,
-            _ => Reach::Word,
+        let reach = |quoting: &Quoting| match quoting.quote {
+            quote if !first || quote.is_some_and(|it| word.starts_with(it)) => Reach::Word(quote),
+            _ => Reach::Argument,
         };
         self.curl |= word.contains("curl");
-        if let Some(length) = curl_user_flag(bare).filter(|_| self.curl) {
-            let flag = word.len() - bare.len() + length;
+        let name = bare.trim_end_matches(['\'', '"', ',']);
+        if let Some(length) = curl_user_flag(name).filter(|_| self.curl) {
+            let flag = word.len() - if length < name.len() { bare.len() - length } else { 0 };
+            let mut quoting = Quoting::default();
+            word[..flag].chars().for_each(|c| _ = quoting.ends_at(c));
             self.shown += &word[..flag];
-            self.awaited = Some(reach);
-            return if flag < word.len() { self.mask(text, start + flag, reach) } else { end };
+            self.awaited = Some(reach(&quoting));
+            return start + flag;
         }
         let (password, mut in_query) = (url_password(word), false);
-        let (mut done, mut at) = (0, 0);
+        let (mut done, mut at, mut quoting) = (0, 0, Quoting::default());
         while let Some(&byte) = word.as_bytes().get(at) {
             at += 1;
             in_query |= byte == b'?';
+            quoting.ends_at(byte.into());
             let secret_ends = match &password {
                 Some(password) if at == password.start => password.end,
-                _ if !matches!(byte, b'=' | b':') || !is_secret(&word[..at - 1]) => continue,
+                _ if !follows_secret_name(word, at - 1) => continue,
                 _ if at == word.len() => {
-                    self.awaited = (byte == b':').then_some(reach);
+                    // In a shell, `KEY= make` gives the variable no value.
+                    let has_value = byte != b'=' || text[end..].trim_start().starts_with(QUOTES);
+                    self.awaited = has_value.then(|| reach(&quoting));
                     self.authorization = ends_with(&word[..at - 1], "authorization");
                     break;
                 }
-                _ if in_query => word[at..].find('&').map_or(word.len(), |length| at + length),
+                _ if in_query && !word[at..].trim_start_matches('\\').starts_with(QUOTES) => {
+                    word[at..].find('&').map_or(word.len(), |length| at + length)
+                }
                 _ => {
                     self.shown += &word[done..at];
-                    return self.mask(text, start + at, reach);
+                    return self.mask(text, start + at, reach(&quoting));
                 }
             };
             self.shown += &word[done..at];
@@ -140,24 +162,37 @@ impl Masker {
             (done, at) = (secret_ends, secret_ends);
         }
         self.shown += &word[done..];
-        if is_secret_flag(bare) {
-            (self.awaited, self.authorization) = (Some(reach), false);
+        let sign = if is_secret(word) { assignment_length(&text[end..]) } else { 0 };
+        if sign > 0 || is_secret_flag(word) {
+            (self.awaited, self.authorization) = (Some(reach(&quoting)), false);
         }
-        end
+        self.shown += &text[end..end + sign];
+        end + sign
     }
 
     /// Masks the value that begins at `start`, and returns where it ends.
     fn mask(&mut self, text: &str, start: usize, reach: Reach) -> usize {
         self.shown += MASK;
-        self.awaited = None;
-        let value = &text[start..];
-        start
-            + match reach {
-                Reach::Word => shell_word_length(value),
-                Reach::Quote(quote) => value.find(quote).unwrap_or(value.len()),
-                Reach::Argument => value.len(),
-            }
+        let value = match reach {
+            Reach::Word(quote) => shell_word(&text[start..], quote),
+            Reach::Argument => &text[start..],
+        };
+        // After a switch such as `--no-password`, that was the next name and not a value.
+        let is_name = is_secret_flag(value)
+            || value.len().checked_sub(1).is_some_and(|last| follows_secret_name(value, last));
+        self.awaited = is_name.then_some(Reach::Word(None));
+        self.authorization = ends_with(value.trim_end_matches(':'), "authorization");
+        start + value.len()
     }
+}
+
+/// The first word of `text`, which begins within `quote`, less that quote if it ends the word.
+fn shell_word(text: &str, quote: Option<char>) -> &str {
+    // A quote is escaped only within another, which may have opened in an earlier word.
+    let quote = quote.or(text.starts_with("\\\"").then_some('"'));
+    let mut quoting = Quoting { quote, escaped: false };
+    let word = text.split(|c| quoting.ends_at(c)).next().unwrap_or(text);
+    quote.and_then(|it| word.strip_suffix(it)).unwrap_or(word)
 }
 
 /// The next run of characters that are not white space or a line's continuation.
@@ -170,25 +205,24 @@ fn next_word(text: &str, from: usize) -> Option<Range<usize>> {
     Some(start..rest.find(is_gap).map_or(text.len(), |(at, _)| from + at))
 }
 
-/// The length of the first word of `text`, in which quotes and backslashes protect white space.
-fn shell_word_length(text: &str) -> usize {
-    let (mut quote, mut escaped) = (None, false);
-    for (at, c) in text.char_indices() {
-        match c {
-            _ if std::mem::take(&mut escaped) => {}
-            '\\' if quote != Some('\'') => escaped = true,
-            _ if quote == Some(c) => quote = None,
-            _ if quote.is_some() => {}
-            '\'' | '"' => quote = Some(c),
-            _ if c.is_whitespace() => return at,
-            _ => {}
-        }
+/// Whether the byte `at` of `word` parts a secret's name from its value, as in `key=`, `key:` and
+/// a list's `"--key",`.
+fn follows_secret_name(word: &str, at: usize) -> bool {
+    match word.as_bytes()[at] {
+        b'=' | b':' => is_secret(&word[..at]),
+        b',' => word[..at].ends_with(QUOTES) && is_secret(&word[..at]),
+        _ => false,
     }
-    text.len()
+}
+
+/// The length of the spaces and the sign, such as `=`, `:` or `=>`, that begin `text`, or 0.
+fn assignment_length(text: &str) -> usize {
+    let sign = text.trim_start_matches([' ', '\t']).strip_prefix(['=', ':']);
+    sign.map_or(0, |rest| text.len() - rest.trim_start_matches(['=', '>']).len())
 }
 
 fn is_secret_flag(word: &str) -> bool {
-    word.starts_with('-') && !word.contains('=') && is_secret(word)
+    word.trim_start_matches(QUOTES).starts_with('-') && !word.contains('=') && is_secret(word)
 }
 
 fn is_secret(name: &str) -> bool {
@@ -297,9 +331,34 @@ mod tests {
     }
 
     #[test]
+    fn a_value_in_a_script_is_masked_however_it_is_quoted_and_spaced() {
+        let cases = [
+            (r#"wget --header="X-Api-Key: a b" u"#, r#"wget --header="X-Api-Key: ***" u"#),
+            (r#"get http://h/?key="a b"&c u"#, "get http://h/?key=*** u"),
+            (r#"post { "password" : "a b" }"#, r#"post { "password" : *** }"#),
+            (r#"post "{\"token\": \"a b\"}" u"#, r#"post "{\"token\": ***" u"#),
+            (r#"post "{ \"token\": \"a b\" }" u"#, r#"post "{ \"token\": ***" u"#),
+            (r#"x; password = "a b"; y"#, "x; password = *** y"),
+            (r#"x; password ='a b' y"#, "x; password =*** y"),
+            (r#"x; password= "a b" y"#, "x; password= *** y"),
+            (r#"x; :token => "a b" y"#, "x; :token => *** y"),
+            (r#"x; run(["--token", "a b"]) y"#, r#"x; run(["--token", *** y"#),
+            (r#"x; run(['app','--token','a b']) y"#, "x; run(['app','--token',*** y"),
+            (r#"x; f("key", token: a) y"#, r#"x; f("key", *** *** y"#),
+            (r#"curl "-u" "me:a b" "--user" me:a y"#, r#"curl "-u" *** "--user" *** y"#),
+            (r#"x; run(["curl", "-u", "me:a b"]) y"#, r#"x; run(["curl", "-u", *** y"#),
+            (r#"env "KEY="a y"#, r#"env "KEY=*** y"#),
+        ];
+        for (script, masked) in cases {
+            assert_eq!(redact([script]), masked);
+        }
+    }
+
+    #[test]
     fn the_longest_arguments_take_no_noticeable_time() {
         let start = std::time::Instant::now();
-        for unit in [":", "{\"a\":1},", "?key=a&", "\"", "\":", "a ", "\\\n", "://@", "é'"] {
+        for unit in [":", "{\"a\":1},", "?key=a&", "\"", "\":", "a ", "\\\n", "://@", "é'", "key "]
+        {
             assert!(!redact([unit.repeat(128 * 1024 / unit.len())]).is_empty());
         }
         assert!(start.elapsed().as_secs() < 10, "masking is no longer linear");
@@ -314,7 +373,13 @@ mod tests {
 
     #[test]
     fn ordinary_commands_are_unchanged() {
-        for command in ["make -j8 test", "python -u run.py --max-tokens 5", "ssh git@host:a  b"] {
+        for command in [
+            "make -j8 test",
+            "python -u run.py --max-tokens 5",
+            "ssh git@host:a  b",
+            "env KEY= make",
+            "sort --fields key,name the key file",
+        ] {
             assert_eq!(redact([command]), command);
         }
     }
