@@ -48,6 +48,21 @@ fn traffic_and_far_ends_under_their_thresholds_are_not() {
 }
 
 #[test]
+fn a_few_bytes_between_two_close_inspections_are_not() {
+    let stuck_at = |network| {
+        let mut world = World::new();
+        let peer = world.add(PeerKind::command());
+        world.tell_at(119.0, peer, Input::Inspection(Inspection::default()));
+        world.tell_at(119.01, peer, Input::Inspection(with(|it| it.network = network)));
+        world.run_until(200.0);
+        world.stuck(peer).unwrap().0
+    };
+    // Over those 10 ms alone, this would be twice the threshold.
+    assert_eq!(stuck_at(82), 120.01);
+    assert!(stuck_at(64 * 1024) > 129.0);
+}
+
+#[test]
 fn what_was_done_before_the_first_inspection_is_not() {
     let old = |_| with(|it| (it.network, it.appended, it.piped) = (1 << 30, 5, 5));
     assert_eq!(stuck(Policy::builder(), PeerKind::command(), old).0, 120.01);

@@ -67,6 +67,16 @@ fn the_deadline_of_its_work_convicts_whatever_its_progress() {
 }
 
 #[test]
+fn its_own_deadline_is_named_when_that_of_its_work_falls_at_the_same_time() {
+    let mut world = World::with(Policy::builder().on_demand(true).deadline(secs(10.0)));
+    let peer = world.add(PeerKind::command());
+    world.tell(peer, Input::WorkOwed(Some(secs(10.0))));
+    world.run_until(11.0);
+    world.tell(peer, EXIT);
+    assert_eq!(world.outcome(peer).verdict.limit, Some(Limit::Deadline));
+}
+
+#[test]
 fn work_that_ends_by_the_last_look_is_in_time() {
     let mut world = on_demand();
     let peer = world.add(PeerKind::command());
