@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use unwedge_core::restart::Attempt;
 use unwedge_driver::diagnosis::Unseen;
 use unwedge_driver::rpc::FailedRequest;
+use unwedge_driver::wire::Frame;
 use unwedge_driver::{
     Cause, Event, Health, Limit, Outcome, PeerKind, Policy, Signal, Snapshot, Step, Verdict,
 };
@@ -99,6 +100,10 @@ impl Reporter {
             Event::Status(status) => self.status = Some(status.clone()),
             Event::Stopping => self.stopping = true,
             Event::Warning(warning) => self.stderr.say(warning),
+            Event::Frame(Frame::Capacity(_)) => self.stderr.say(format!(
+                "{} waits for jobs, which --control never sends; start it from the library's pool",
+                self.label
+            )),
             _ => {}
         }
         if !hold {

@@ -19,6 +19,13 @@ fn a_worker_that_lingers_after_its_result_is_removed_with_status_0() {
 }
 
 #[test]
+fn the_user_is_told_that_a_worker_for_a_pool_will_get_no_jobs() {
+    let flags = "--control --progress-timeout 2s --busy-limit 2s";
+    let ended = Run::fixture(flags, "take-jobs").finish();
+    ended.assert(124, "stuck").assert_said("waits for jobs, which --control never sends");
+}
+
+#[test]
 fn garbage_is_a_protocol_error() {
     let ended = Run::fixture("--control", "wire 474554202f20485454502f312e310d0a hang").finish();
     ended.assert(124, "protocol_error").assert_said("did not begin with an unwedge Hello");

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
+use unwedge_core::wire::Frame;
 use unwedge_core::{Health, Input};
 
 use super::link::Link;
@@ -90,8 +91,10 @@ pub(crate) struct State {
     /// Whether the loop wants to hear of the next event that is taken.
     held: bool,
     pub released: bool,
-    /// If not, a worker's messages, frames and progress notes are dropped.
+    /// If not, a worker's messages, frames and progress notes are dropped, all but its first offer
+    /// to take jobs.
     pub wants_messages: bool,
+    offered: bool,
     /// How many `Events` there are, and how many calls to `wait`.
     pub readers: u32,
     pub waiters: u32,
@@ -124,6 +127,7 @@ impl Mailbox {
             held: false,
             released: false,
             wants_messages: true,
+            offered: false,
             readers: 0,
             waiters: 0,
             event_wakers: Wakers::default(),
@@ -306,10 +310,18 @@ impl State {
         self.dropped || self.piped.iter().flatten().any(|queue| queue.lost)
     }
 
+    /// Whether it is kept even without `wants_messages`.
+    fn must_tell(&mut self, event: &Event) -> bool {
+        match event {
+            Event::Frame(Frame::Capacity(1..)) => !std::mem::replace(&mut self.offered, true),
+            Event::Progress(_) | Event::Frame(_) => false,
+            _ => !event.is_data(),
+        }
+    }
+
     #[inline]
     fn push(&mut self, event: Event) {
-        let unwanted = || event.is_data() || matches!(event, Event::Progress(_) | Event::Frame(_));
-        if self.released || !self.wants_messages && unwanted() {
+        if self.released || !self.wants_messages && !self.must_tell(&event) {
             return;
         }
         if !event.is_data() {
