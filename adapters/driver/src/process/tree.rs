@@ -177,9 +177,14 @@ impl<K: Kernel> Tree<K> {
 
     /// A look that is good enough to signal, sample or list the tree.
     fn survey(&mut self) -> &mut Detail<K> {
+        self.survey_within(SCAN_AGE)
+    }
+
+    /// A survey that accepts no scan of the group that is older than `age`.
+    fn survey_within(&mut self, age: Duration) -> &mut Detail<K> {
         self.peek();
         let now = self.kernel.now().since(Time::ZERO);
-        self.look(Some(Time::ZERO + now.saturating_sub(SCAN_AGE)));
+        self.look(Some(Time::ZERO + now.saturating_sub(age)));
         Detail::of(&mut self.detail)
     }
 
@@ -483,12 +488,9 @@ impl<K: Kernel> Process for Tree<K> {
     }
 
     fn members(&mut self, _: Time) -> Vec<u32> {
-        self.survey();
-        if self.condemned {
-            // These are survivors, and one may have been born since the scan that a survey accepts.
-            self.look(Some(self.kernel.now()));
-        }
-        let mut pids = Detail::of(&mut self.detail).trace.pids();
+        // A survivor may have been born since the scan that a survey usually accepts.
+        let age = if self.condemned { Duration::ZERO } else { SCAN_AGE };
+        let mut pids = self.survey_within(age).trace.pids();
         if self.exit.is_none() && !pids.contains(&self.pid) {
             pids.insert(0, self.pid);
         }
