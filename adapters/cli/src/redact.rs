@@ -118,15 +118,12 @@ impl Masker {
     /// Shows a word that does not begin a value, and returns where to go on.
     fn word(&mut self, text: &str, Range { start, end }: Range<usize>, first: bool) -> usize {
         let word = &text[start..end];
-        let bare = word.trim_start_matches(QUOTES);
         let reach = |quoting: &Quoting| match quoting.quote {
             quote if !first || quote.is_some_and(|it| word.starts_with(it)) => Reach::Word(quote),
             _ => Reach::Argument,
         };
         self.curl |= word.contains("curl");
-        let name = bare.trim_end_matches(['\'', '"', ',']);
-        if let Some(length) = curl_user_flag(name).filter(|_| self.curl) {
-            let flag = word.len() - if length < name.len() { bare.len() - length } else { 0 };
+        if let Some(flag) = curl_user_start(word).filter(|_| self.curl) {
             let mut quoting = Quoting::default();
             word[..flag].chars().for_each(|c| _ = quoting.ends_at(c));
             self.shown += &word[..flag];
@@ -240,6 +237,14 @@ fn ends_with(name: &str, ending: &str) -> bool {
 fn url_password(word: &str) -> Option<Range<usize>> {
     let (user, host) = (word.find("://")? + "://".len(), word.rfind('@')?);
     Some(user + word.get(user..host)?.find(':')? + 1..host)
+}
+
+/// Where curl's `user:password` begins, if `word` is or begins with the flag for it.
+fn curl_user_start(word: &str) -> Option<usize> {
+    let bare = word.trim_start_matches(QUOTES);
+    let name = bare.trim_end_matches(|c| c == ',' || QUOTES.contains(&c));
+    let length = curl_user_flag(name)?;
+    Some(if length < name.len() { word.len() - bare.len() + length } else { word.len() })
 }
 
 /// The length of the flag at the start of `word`, if curl takes `user:password` after it.

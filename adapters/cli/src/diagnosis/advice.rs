@@ -5,8 +5,7 @@ use unwedge_driver::diagnosis::{
     ConnectionState, Diagnosis, Direction, Locked, ProcessState, Relation, Resource, Runtime, Wait,
 };
 
-use super::named;
-use super::rank;
+use super::{is_member, named, rank};
 
 /// Why the advice is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,8 +45,7 @@ pub fn advice(snapshot: &Snapshot, lapse: Lapse<'_>) -> Option<String> {
             _ => None,
         };
     }
-    let is_member = |wait: &&Wait| snapshot.tree().iter().any(|member| member.pid() == wait.pid);
-    let mut waits: Vec<_> = diagnosis.waits.iter().filter(is_member).collect();
+    let mut waits: Vec<_> = diagnosis.waits.iter().filter(|it| is_member(snapshot, it)).collect();
     waits.sort_by_key(|wait| rank(wait));
     let of_wait = waits.into_iter().find_map(|wait| for_wait(wait, lapse, &longer));
     of_wait.or_else(|| diagnosis.locked.first().map(|locked| dump(locked, snapshot, lapse)))

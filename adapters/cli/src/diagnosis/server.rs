@@ -3,7 +3,7 @@
 use unwedge_driver::Snapshot;
 use unwedge_driver::diagnosis::{Resource, Wait};
 
-use super::named;
+use super::{is_member, named};
 
 /// More servers than this are left to the JSON.
 const MOST_SERVERS: usize = 3;
@@ -16,7 +16,6 @@ pub fn server_locks(snapshot: &Snapshot) -> Vec<String> {
     let waits = &snapshot.diagnosis().waits;
     let listens =
         |pid| waits.iter().any(|it| it.pid == pid && matches!(it.on, Resource::Listener { .. }));
-    let is_member = |pid| snapshot.tree().iter().any(|member| member.pid() == pid);
     let on_lock = |wait: &&Wait| matches!(wait.on, Resource::ThreadLock { holder: None, .. });
     let line = |wait: &Wait| {
         let server = named(&wait.name, wait.pid);
@@ -25,6 +24,6 @@ pub fn server_locks(snapshot: &Snapshot) -> Vec<String> {
             threads => format!("{threads} other threads of {server} wait on locks"),
         }
     };
-    let locked = waits.iter().filter(on_lock).filter(|it| listens(it.pid) && is_member(it.pid));
-    locked.take(MOST_SERVERS).map(line).collect()
+    let of_server = |wait: &&Wait| listens(wait.pid) && is_member(snapshot, wait);
+    waits.iter().filter(on_lock).filter(of_server).take(MOST_SERVERS).map(line).collect()
 }
