@@ -3,6 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
+use super::RestartPolicy;
 use crate::{Cause, Ending, Exit, Limit, Outcome, Step};
 
 /// Names one attempt of one [`Restarter`](super::Restarter). It displays as its number.
@@ -97,6 +98,15 @@ impl AttemptEnd {
 
     pub(crate) const fn has_survivors(&self) -> bool {
         self.survivors
+    }
+
+    /// Whether anything ran. In a pool, workers may have been recycled before one failed to start.
+    pub(super) fn has_run(&self) -> bool {
+        self.reason != Reason::NotStarted || !self.worked_for.is_zero()
+    }
+
+    pub(super) fn is_stable(&self, policy: &RestartPolicy) -> bool {
+        self.has_run() && self.worked_for >= policy.stable_after
     }
 }
 

@@ -83,13 +83,16 @@ pub(super) struct History {
 impl History {
     /// The history once the current attempt has ended.
     pub fn after(self, end: AttemptEnd, policy: &RestartPolicy) -> Self {
-        let started = end.reason != Reason::NotStarted;
         let failures = match end.reason {
             Reason::Succeeded => 0,
-            _ if started && end.worked_for >= policy.stable_after => 1,
+            _ if end.is_stable(policy) => 1,
             _ => self.failures.saturating_add(1),
         };
-        let failed_starts = if started { 0 } else { self.failed_starts.saturating_add(1) };
+        let failed_starts = match end.reason {
+            Reason::NotStarted if end.has_run() => 1,
+            Reason::NotStarted => self.failed_starts.saturating_add(1),
+            _ => 0,
+        };
         Self { failures, failed_starts, ..self }
     }
 }
@@ -129,10 +132,10 @@ fn decide(policy: &RestartPolicy, before: History, end: AttemptEnd) -> Action {
     let history = before.after(end, policy);
     let History { attempts, failures, failed_starts, stopped, .. } = history;
     // The failure that ends a stable run is no crash loop, however low the limit.
-    let unstable = end.reason == Reason::NotStarted || end.worked_for < policy.stable_after;
+    let unstable = !end.is_stable(policy);
     Action::Finish(if stopped || end.reason == Reason::Stopped {
         Finish::Stopped
-    } else if failed_starts >= FAILED_STARTS || (failed_starts > 0 && attempts == 1) {
+    } else if failed_starts >= FAILED_STARTS || (attempts == 1 && !end.has_run()) {
         Finish::CannotStart
     } else if !policy.when.covers(end.reason) {
         Finish::NotCovered

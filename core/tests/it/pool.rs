@@ -290,6 +290,24 @@ fn a_recycled_worker_is_replaced_as_soon_as_it_is_gone() {
 }
 
 #[test]
+fn only_three_failed_starts_in_a_row_end_a_slot_whose_workers_are_recycled() {
+    let mut pool = Pool::starting(Settings { recycle_after: Some(1), ..settings(1) });
+    for job in ['a', 'b', 'c'] {
+        pool.submit(job, ONCE);
+        assert_eq!(pool.report(0, Report::Capacity(1)), [Send(0, 1, job)]);
+        assert_eq!((pool.answer(0, 1), pool.did()), (Some(job), vec![Stop(0)]));
+        assert_eq!(pool.end(0, STOPPED), [Start(0)]);
+        for _ in 0..2 {
+            assert_eq!(pool.end(0, AttemptEnd::NOT_STARTED), []);
+            assert_eq!(pool.wait(), (millis(1000), vec![Start(0)]));
+        }
+    }
+    pool.submit('d', ONCE);
+    let given_up = Fail('d', Failure::NoWorkers(Finish::CannotStart));
+    assert_eq!(pool.end(0, AttemptEnd::NOT_STARTED), [given_up]);
+}
+
+#[test]
 fn workers_that_leave_before_any_job_trip_the_breaker_even_with_status_0() {
     let mut pool = Pool::starting(settings(1));
     pool.submit('a', ONCE);

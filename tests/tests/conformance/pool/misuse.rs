@@ -35,6 +35,19 @@ async fn a_program_that_goes_missing_is_not_retried_for_ever<R: Host>() {
     assert!(matches!(why.start_error(), Some(Error::Exec { .. })));
 }
 
+async fn a_program_that_is_missing_for_a_moment_after_each_recycling_costs_no_job<R: Host>() {
+    let mut missing = true;
+    let factory = move |_| {
+        missing = !missing;
+        if missing { Command::new("/no/such/worker") } else { command("take-jobs", patient()) }
+    };
+    let pool = supervisor::<R>().pool(1, factory).recycle_after(1).restart(&prompt());
+    let pool = pool.start().unwrap();
+    for _ in 0..5 {
+        assert_eq!(pool.run("answer fine").await.unwrap(), "fine");
+    }
+}
+
 async fn a_job_or_an_answer_that_cannot_be_sent_costs_no_worker<R: Host>() {
     let pool = pool::<R>(1).start().unwrap();
     let worker = pid(pool.run("").await);
@@ -63,6 +76,7 @@ everywhere!(
     a_setting_that_cannot_work_is_named,
     a_missing_program_fails_the_start_and_leaves_no_other_worker,
     a_program_that_goes_missing_is_not_retried_for_ever,
+    a_program_that_is_missing_for_a_moment_after_each_recycling_costs_no_job,
     a_job_or_an_answer_that_cannot_be_sent_costs_no_worker,
     a_worker_that_waits_for_messages_is_told_what_to_call,
     an_answer_to_a_job_that_was_never_sent_reaches_nobody,

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_lite::future::or;
 use unwedge_driver::pool::{Job, JobError, PoolBuilder};
 use unwedge_driver::restart::{RestartPolicy, When};
-use unwedge_driver::{Bytes, Pool};
+use unwedge_driver::{Bytes, Command, Pool};
 use unwedge_sim::{Cause, Ending, Sim, Supervisor, Sweep};
 
 use crate::seconds;
@@ -198,7 +198,13 @@ fn check(ledger: &Ledger, id: usize, result: &Result<Bytes, JobError>) {
 
 fn builder(sim: &Sim, supervisor: &Supervisor, ledger: &Ledger, workers: usize) -> PoolBuilder {
     let ledger = ledger.clone();
-    let pool = supervisor.pool(workers, factory(sim.random(2) == 0));
+    let (mut worker, world) = (factory(sim.random(2) == 0), sim.clone());
+    // The program goes missing now and then, but never at a slot's first start or twice in a row.
+    let mut was_found = vec![false; workers];
+    let pool = supervisor.pool(workers, move |slot| {
+        was_found[slot] = !was_found[slot] || world.random(4) > 0;
+        if was_found[slot] { worker(slot) } else { Command::new("missing") }
+    });
     let pool = pool.on_outcome(move |_, outcome| ledger.note_outcome(outcome));
     if sim.random(2) == 0 { pool.on_event(|_, _| {}) } else { pool }
 }
