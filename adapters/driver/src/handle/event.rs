@@ -66,7 +66,7 @@ pub enum Event {
     /// The child was stopped by this signal, as by Ctrl-Z. Only a keeper sees this at once.
     Suspended(Signal),
     /// The child has begun to wait for input at its [terminal](crate::Command::terminal), after all
-    /// the output before this. Only Linux can tell.
+    /// the output before this. On macOS it comes only for a password prompt.
     #[non_exhaustive]
     AwaitingInput {
         /// Whether it reads a line and does not show it, as for a password.

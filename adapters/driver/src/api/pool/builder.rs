@@ -158,7 +158,7 @@ impl PoolBuilder {
         } else if self.terms.deadline == Some(Duration::ZERO) {
             Err("a pool's deadline must be more than zero")
         } else if queue_timeout == Some(Duration::ZERO) {
-            Err("a pool's queue_timeout must be more than zero: for no queue, use queue(0)")
+            Err("a pool's queue_timeout must be more than zero: for no queue, use max_queued(0)")
         } else {
             Ok(())
         }
