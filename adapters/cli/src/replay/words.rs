@@ -103,7 +103,7 @@ pub fn input(input: Input) -> Option<(&'static str, String)> {
         Input::ProtocolError => ("error", "it broke the protocol".into()),
         Input::Exited { exit: how, leftovers: false } => ("exit", exit(how)),
         Input::Exited { exit: how, leftovers: true } => {
-            ("exit", exit(how) + ", leaving processes behind")
+            ("exit", exit(how) + ", with descendants still running")
         }
         Input::Pause => ("paused", "its silence does not count".into()),
         Input::Resume => ("resumed", String::new()),

@@ -172,17 +172,15 @@ impl Reporter {
                 _ => format!("sent {signal} to {signalled} processes"),
             }
         };
+        let client_left = matches!(self.stop, Some(Stop::ClientLeft))
+            && cause.map_or(self.conviction.is_none(), |cause| cause == Cause::Cancelled);
         let action = match (step, self.dump) {
             (Step::Dump, Some(dump)) if self.hook => format!("{} and ran --on-stuck", sent(dump)),
             (Step::Dump, Some(dump)) => sent(dump),
             (Step::Dump, None) => "ran --on-stuck".into(),
-            // This is how every connection ends.
-            (Step::Cancel, _)
-                if matches!(self.stop, Some(Stop::ClientLeft))
-                    && cause == Some(Cause::Cancelled) =>
-            {
-                return;
-            }
+            // This is how every connection ends. The server may also have been the first to leave.
+            (Step::Cancel, _) if client_left => return,
+            (Step::Terminate, _) if client_left && signalled == 0 => return,
             (Step::Cancel, _) if self.serves_rpc() => "closed its stdin".into(),
             (Step::Cancel, _) => "asked it to cancel".into(),
             (Step::Terminate, _) => sent(self.terminate),
@@ -333,6 +331,10 @@ impl Reporter {
         // A longer pong timeout alone would contradict a progress timeout that was given.
         let limit = match verdict.limit? {
             Limit::PongTimeout if self.owes_progress() => Limit::ProgressTimeout,
+            // The service set that watchdog itself, or declared itself stuck.
+            Limit::Watchdog if self.policy.limit(Limit::Watchdog, self.kind).is_none() => {
+                return None;
+            }
             limit => limit,
         };
         let flag = flag(limit);

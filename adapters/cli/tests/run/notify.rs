@@ -28,6 +28,13 @@ fn a_missed_heartbeat_is_stuck_whatever_the_output() {
 }
 
 #[test]
+fn a_service_that_declares_itself_stuck_is_not_told_to_raise_a_watchdog_that_it_lacks() {
+    let ended = Run::fixture("--notify", "notify READY=1 notify WATCHDOG=trigger hang").finish();
+    ended.assert(124, "stuck").assert_said("WATCHDOG=trigger");
+    assert!(!ended.stderr.contains("raise"), "{}", ended.stderr);
+}
+
+#[test]
 fn the_socket_is_a_path_that_is_cleaned_up() {
     let ended = Run::shell("--notify", r#"test -S "$NOTIFY_SOCKET" && printf %s "$NOTIFY_SOCKET""#)
         .finish();

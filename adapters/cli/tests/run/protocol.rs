@@ -110,6 +110,17 @@ fn bytes_pass_unchanged_over_sockets_and_a_clean_end_is_silent() {
 }
 
 #[test]
+fn a_server_that_exits_just_as_its_client_leaves_is_not_spoken_of() {
+    for _ in 0..30 {
+        let mut run = Run::with(&["--protocol", "mcp"]).running(&["true"]);
+        run.command.stdin(Stdio::null());
+        let stderr = run.finish().stderr;
+        // On a busy machine, a SIGTERM may reach it between the close of its stdout and its exit.
+        assert!(stderr.is_empty() || stderr.contains("to 1 process"), "{stderr}");
+    }
+}
+
+#[test]
 fn the_end_of_input_removes_a_server_that_has_stopped_reading_it() {
     let mut run = serve("", "trap '' TERM; echo $$; exec sleep 50");
     let (pid, mut stdin) = (run.line().parse().unwrap(), run.child.stdin.take().unwrap());
