@@ -24,6 +24,28 @@ fn the_child_gets_the_file_unless_a_flag_must_read_it() {
 }
 
 #[test]
+fn what_we_said_of_one_attempt_hides_none_of_the_next_ones_output() {
+    let flags = "--retries 1 --backoff 10ms --progress-timeout 2s --busy-limit 2s";
+    let script = "[ $UNWEDGE_ATTEMPT = 1 ] && exec sleep 50
+        for i in $(seq 16); do echo .; sleep 0.25; done";
+    let (mut run, log) = logging(Run::shell(flags, script));
+    run.command.stderr(log);
+    assert!(run.finish().assert(0, "exited").file("log").contains("it passed on attempt 2"));
+}
+
+#[test]
+fn our_own_lines_in_a_progress_file_are_not_progress_but_the_childs_are() {
+    let flags = "--ci --progress-file log --progress-timeout 2s --busy-limit 5s --deadline 40s";
+    let script = "for i in $(seq 16); do echo $i >>log; sleep 0.5; done; touch worked
+        for i in $(seq 200); do echo again >>other; sleep 0.2; done";
+    let (mut run, log) = logging(Run::shell(flags, script));
+    run.command.stderr(log);
+    let ended = run.finish();
+    assert!(ended.assert(124, "stuck").path("worked").exists(), "{}", ended.file("log"));
+    assert!(ended.file("log").contains("is still"));
+}
+
+#[test]
 fn its_growth_is_progress_and_its_end_is_the_last_output() {
     let run = Run::fixture("--progress-timeout 2s --busy-limit 2s", "tick 0.25 16 say last hang");
     let (run, mut log) = logging(run);

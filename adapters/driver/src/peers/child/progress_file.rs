@@ -2,10 +2,14 @@
 
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rustix::fs::Stat;
 use unwedge_core::Time;
+
+use crate::sys::Standard;
 
 const MOST_OFTEN: Duration = Duration::from_millis(10);
 const LEAST_OFTEN: Duration = Duration::from_secs(1);
@@ -44,10 +48,20 @@ impl ProgressFile {
 /// The digest, and how many entries went into it.
 fn digest(paths: &[PathBuf]) -> (u64, u32) {
     let (mut digest, mut entries) = (0u64, 0u32);
+    let stderr = rustix::fs::fstat(Standard::Stderr.fd()).ok();
+    let is_log = |file: &Metadata| {
+        let same = |it: Stat| (it.st_dev, it.st_ino) == (file.dev() as _, file.ino() as _);
+        file.is_file() && stderr.is_some_and(same)
+    };
     // A sum, because a folder need not list its entries in the same order twice.
     let mut add = |path: &Path, metadata: &Metadata| {
         let mut hasher = DefaultHasher::new();
-        (path, metadata.modified().ok(), metadata.len()).hash(&mut hasher);
+        // Our own messages are not the child's progress.
+        let (modified, length) = match is_log(metadata) {
+            true => (None, metadata.len().wrapping_sub(Standard::Stderr.all_own_bytes())),
+            false => (metadata.modified().ok(), metadata.len()),
+        };
+        (path, modified, length).hash(&mut hasher);
         (digest, entries) = (digest.wrapping_add(hasher.finish()), entries.saturating_add(1));
     };
     for path in paths {

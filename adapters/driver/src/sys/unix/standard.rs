@@ -10,6 +10,7 @@ static MID_LINE: [Mutex<bool>; 2] = [const { Mutex::new(false) }; 2];
 static WRITES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 /// For stdout and stderr: how much we have written there ourselves that no check has seen yet.
 static OWN_BYTES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+static ALL_OWN_BYTES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
 /// One of a process's two output streams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +48,12 @@ impl Standard {
     /// Says that this process is about to write to its file, which is not the child's output.
     pub fn expect_own_write(self, length: usize) {
         OWN_BYTES[self as usize].fetch_add(length as u64, Ordering::Relaxed);
+        ALL_OWN_BYTES[self as usize].fetch_add(length as u64, Ordering::Relaxed);
+    }
+
+    /// How much we have ever written to its file ourselves.
+    pub(crate) fn all_own_bytes(self) -> u64 {
+        ALL_OWN_BYTES[self as usize].load(Ordering::Relaxed)
     }
 
     /// How many of the `grown` bytes that its file has gained are our own.

@@ -33,6 +33,8 @@ impl OutputFile {
     /// Call this before the child starts. `limit` is the shortest silence that matters.
     pub fn new(which: Standard, limit: Option<Duration>) -> Self {
         let period = limit.map_or(LEAST_OFTEN, |limit| limit / 16).clamp(MOST_OFTEN, LEAST_OFTEN);
+        // What we said of an earlier child is in the file already.
+        which.take_own_bytes(u64::MAX);
         let extent = sys::extent(which.fd());
         let written = Written::default();
         Self { which, extent, written, shared: false, period, next_check: Time::ZERO }
