@@ -9,7 +9,8 @@
 //! when it first answers.
 //!
 //! If the wrapper may restart the child, the child's end is not that of the service. The manager
-//! then never hears that it is stopping, and the wrapper feeds the watchdog through its removal.
+//! then never hears that it is stopping or stuck, and the wrapper feeds the watchdog through
+//! its removal.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -27,6 +28,8 @@ pub struct NotifyRelay {
     /// The period of the manager's watchdog.
     period: Option<Duration>,
     next_heartbeat: Time,
+    /// Whether the wrapper acts on what the child sends.
+    judges: bool,
     has_own_watchdog: bool,
     observe_only: bool,
     restarts: bool,
@@ -45,6 +48,7 @@ impl NotifyRelay {
         Self {
             period,
             next_heartbeat: Time::ZERO,
+            judges: kind.notifies(),
             has_own_watchdog: kind.notifies() && policy.limit(Limit::Watchdog, kind).is_some(),
             observe_only: policy.is_observe_only(),
             restarts: false,
@@ -77,10 +81,13 @@ impl NotifyRelay {
                 _ => {}
             }
         }
+        // The manager will not hear that it is stopping, and so will still expect heartbeats.
+        self.child_feeds &= !(self.restarts && self.stopping);
         let passes = |&(key, value): &(&str, &str)| match key {
             // These are about who speaks to the manager, and that is still the wrapper.
             "MAINPID" | "MAINPIDFD" | "MAINPIDFDID" | "NOTIFYACCESS" | "BARRIER" => false,
             "STOPPING" => !self.restarts,
+            "WATCHDOG" if value == "trigger" => !(self.restarts && self.judges),
             "WATCHDOG" => value != "1" || !self.convicted,
             _ => true,
         };

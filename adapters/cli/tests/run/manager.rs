@@ -112,6 +112,16 @@ fn a_restart_is_not_the_end_of_the_service_and_we_feed_the_watchdog_while_we_wai
 }
 
 #[test]
+fn a_watchdog_that_one_attempt_set_is_fed_until_the_next() {
+    let flags = "--restart failure --max-restarts 1 --backoff 3s";
+    let unit = Unit::start(flags, "$F notify WATCHDOG_USEC=30000 barrier exit 1");
+    assert_eq!(unit.news().0, "WATCHDOG_USEC=30000");
+    // The unit's own period would account for thirty.
+    let (_, heartbeats) = unit.news();
+    assert!(heartbeats > 40, "{heartbeats}");
+}
+
+#[test]
 fn a_child_that_feeds_the_watchdog_and_then_hangs_lets_it_lapse() {
     let unit = Unit::start("--notify", "$F notify WATCHDOG=1 notify READY=1 hang");
     assert_eq!(unit.news().0, "READY=1");

@@ -67,6 +67,25 @@ fn the_removal_of_a_child_that_may_be_restarted_is_not_the_end_of_the_service() 
 }
 
 #[test]
+fn the_watchdog_is_fed_for_a_child_that_is_stopping_and_may_be_restarted() {
+    let mut relay = relay(Policy::builder()).restarts(true);
+    relay.handle_datagram(b"READY=1\nWATCHDOG=1");
+    relay.handle_datagram(b"STOPPING=1");
+    relay.handle_datagram(b"WATCHDOG=1");
+    assert_eq!(heartbeats(&mut relay, 0), [0, 100, 200, 300]);
+}
+
+#[test]
+fn a_trigger_is_passed_on_unless_the_wrapper_will_answer_it_with_a_restart() {
+    let passes = |kind, restarts| {
+        let mut relay = NotifyRelay::new(&Policy::default(), kind, None).restarts(restarts);
+        relay.handle_datagram(b"WATCHDOG=trigger").is_some()
+    };
+    assert!(!passes(PeerKind::notifying_command(), true));
+    assert!(passes(PeerKind::notifying_command(), false) && passes(PeerKind::command(), true));
+}
+
+#[test]
 fn a_probed_server_is_ready_once_when_it_first_answers() {
     let policy = Policy::builder().service().build().unwrap();
     let told = |kind, says: &[u8]| {

@@ -2,16 +2,17 @@
 
 use std::collections::VecDeque;
 use std::io::ErrorKind;
+use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, fmt};
 
 use unwedge_core::health::NotifyRelay;
 use unwedge_core::{Health, Input, Notification, PeerKind, Policy, Time};
 
-use crate::Event;
 use crate::engine::{Context, Flow};
 use crate::process::Process;
 use crate::sys::{Datagram, ManagerSocket, OwnedHandle, Pipe};
+use crate::{Event, lock};
 
 /// How many datagrams are read in one turn. The kernel queues about ten, or 512 under systemd.
 const DATAGRAMS: usize = 512;
@@ -19,6 +20,9 @@ const DATAGRAMS: usize = 512;
 const MOST_UNSENT: usize = 256;
 /// A datagram socket does not say when its receiver has room again.
 const RETRY: Duration = Duration::from_millis(20);
+
+/// The period that a child last gave our manager's watchdog, which outlasts that child.
+static PERIOD_PASSED_ON: Mutex<Option<Duration>> = Mutex::new(None);
 
 pub(crate) struct Notifications {
     pub socket: Box<dyn Pipe>,
@@ -112,6 +116,11 @@ impl Manager {
 
     fn pass_on(&mut self, datagram: &[u8], fds: Vec<OwnedHandle>, now: Time) {
         let Some(text) = self.relay.handle_datagram(datagram) else { return };
+        for input in Notification::parse(datagram).inputs() {
+            if let Input::Watchdog(period) = input {
+                *lock(&PERIOD_PASSED_ON) = Some(period);
+            }
+        }
         if self.unsent.len() >= MOST_UNSENT {
             // The manager waits for READY=1, and later messages supersede the others.
             let oldest = self.unsent.iter().position(|(text, _)| !text.contains("READY=1"));
@@ -135,6 +144,9 @@ pub(super) fn names_us(variable: &str) -> bool {
 
 /// The period of a watchdog that is meant for this process.
 pub(super) fn inherited_watchdog() -> Option<Duration> {
+    if let Some(period) = *lock(&PERIOD_PASSED_ON) {
+        return Some(period).filter(|period| !period.is_zero());
+    }
     let ours = env::var_os("WATCHDOG_PID").is_none() || names_us("WATCHDOG_PID");
     let micros = env::var("WATCHDOG_USEC").ok()?.parse().ok();
     micros.filter(|&micros| ours && micros > 0).map(Duration::from_micros)
