@@ -33,6 +33,17 @@ fn a_service_with_no_work_stays_alive_and_ready() {
 }
 
 #[test]
+fn a_child_that_has_exited_is_unready_while_its_last_output_waits_for_a_reader() {
+    let address = vacant();
+    let script = "until [ -e go ]; do sleep 0.1; [ $((n += 1)) = 500 ] && exit; done; seq 20000";
+    let run = Run::shell(&format!("--health-addr {address}"), script).start();
+    await_reason(address, None);
+    std::fs::write(run.folder.path().join("go"), "").unwrap();
+    assert_eq!(await_reason(address, Some("not_serving")).0, 503);
+    assert!(run.finish().assert(0, "exited").text().ends_with("\n20000\n"));
+}
+
+#[test]
 fn a_stuck_child_that_is_being_removed_is_alive_and_unready() {
     let address = vacant();
     let flags = format!("--health-addr {address} --progress-timeout 2s --grace 40s");

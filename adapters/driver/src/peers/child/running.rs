@@ -32,6 +32,8 @@ pub(crate) struct Running {
     pub hook: Option<Box<Hook>>,
     pub prompts: Option<Box<Prompts>>,
     pub examination: Examination,
+    /// Whether this process only wraps the child.
+    pub stands_in: bool,
     /// The last part of its path, if there is a journal to name it in.
     pub program: Option<Box<str>>,
     pub terminate: Signal,
@@ -72,6 +74,7 @@ impl Running {
             hook: None,
             prompts: None,
             examination: Examination::default(),
+            stands_in: false,
             program: None,
             terminate: Signal::TERM,
             child_first: false,
@@ -116,6 +119,10 @@ impl Running {
         let backlog = self.backlog(cx);
         cx.report_back_pressure(backlog);
         cx.tell(news);
+        if self.stands_in {
+            // The outcome may wait long for a reader, and the wrapper must not seem ready meanwhile.
+            cx.mailbox.deliver([Event::Stopping]);
+        }
         if over && let Some(mut link) = cx.mailbox.link() {
             control::close(&mut link, cx);
         }

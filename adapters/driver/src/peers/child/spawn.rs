@@ -105,7 +105,7 @@ pub(crate) fn spawn(
     child.output_files = output_files;
     child.progress_file = file;
     (child.examination.watched, child.examination.is_alone) = (watched, command.stands_in);
-    child.program = program;
+    (child.stands_in, child.program) = (command.stands_in, program);
     child.hook = command.hook.map(|launch| Box::new(Hook::new(*launch)));
     (child.terminate, child.child_first, child.dump) =
         (terminate, child_first, command.dump_signal);
