@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use unwedge_core::restart::{Attempt, AttemptEnd, Reason};
 use unwedge_driver::blocking::{Supervisor, block_on};
-use unwedge_driver::internal::{Dispositions, launch_mut};
-use unwedge_driver::{Error, Event, Keeper, Outcome, Peer, Policy};
+use unwedge_driver::internal::{Dispositions, Stat, find_process, launch_mut};
+use unwedge_driver::{Command, Error, Event, Keeper, Outcome, Peer, Policy};
 
 use super::RunArgs;
 use super::alive::Alive;
@@ -28,6 +28,8 @@ pub struct Launcher<'a> {
     pub policy: &'a Policy,
     pub keeper: Keeper,
     pub alive: Option<Alive>,
+    /// The processes of `--watch-pid`, as they were before the first attempt.
+    pub watched: Vec<Stat>,
     pub client: Option<&'a Client>,
     /// How we were started, which is how the child must start.
     pub dispositions: Dispositions,
@@ -50,6 +52,7 @@ impl Launcher<'_> {
         let args = self.args;
         let child = args.child(self.limits, self.policy).keeper(self.keeper.clone());
         let mut child = self.console.connect(child, args).map_err(unable)?;
+        child = self.watched_pids(attempt).into_iter().fold(child, Command::watch_pid);
         if let Some(alive) = &self.alive {
             child = alive.apply(child);
         }
@@ -70,6 +73,15 @@ impl Launcher<'_> {
         self.job_control.started();
         self.drain.started();
         Ok(peer)
+    }
+
+    /// Each must exist at the first attempt. Later one may have ended, and its id be another's.
+    fn watched_pids(&self, attempt: Attempt) -> Vec<u32> {
+        if attempt.number() == 1 {
+            return self.args.watch_pid.clone();
+        }
+        let remains = |old: &&Stat| find_process(old.pid).is_ok_and(|new| new.is(old));
+        self.watched.iter().filter(remains).map(|process| process.pid).collect()
     }
 
     /// Turns the child's events into words and records, until nothing is left of it.
@@ -115,8 +127,8 @@ impl Ended {
         let Ok(outcome) = &self.result else { return AttemptEnd::NOT_STARTED };
         let end = AttemptEnd::from(outcome);
         // As under `| head`: nobody would read another attempt's output.
-        let unread = outcome.output_error().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe);
-        if unread { end.with_reason(Reason::Stopped) } else { end }
+        let closed = outcome.output_error().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe);
+        if closed || outcome.output_lost() { end.with_reason(Reason::Stopped) } else { end }
     }
 }
 

@@ -31,6 +31,7 @@ use std::time::Duration;
 
 use unwedge_core::restart::Restarter;
 use unwedge_driver::blocking::{Supervisor, block_on};
+use unwedge_driver::internal::find_process;
 use unwedge_driver::internal::spawn_thread;
 use unwedge_driver::{Builder, Keeper, Limit};
 
@@ -115,6 +116,7 @@ fn supervise(
         policy: &policy,
         keeper,
         alive,
+        watched: args.watch_pid.iter().flat_map(|&pid| find_process(pid)).collect(),
         client: client.as_ref(),
         dispositions: signals.inherited,
         supervisor,

@@ -39,6 +39,33 @@ fn a_stuck_attempt_is_retried_once_its_tree_is_gone_and_a_pass_is_flaky() {
 }
 
 #[test]
+fn a_watched_process_need_not_outlive_the_first_attempt() {
+    let mut watched = detached("sleep").arg("50").spawn().unwrap();
+    let flags = format!("--watch-pid {} --restart failure --backoff 10ms", watched.id());
+    let script = "[ $UNWEDGE_ATTEMPT = 2 ] || { echo up; read -r _; exit 1; }";
+    let mut run = Run::shell(&flags, script);
+    run.command.stdin(Stdio::piped());
+    let mut run = run.start();
+    assert_eq!(run.line(), "up");
+    watched.kill().and_then(|()| watched.wait()).unwrap();
+    run.child.stdin = None;
+    assert_eq!(attempts(run.finish().assert(0, "exited"), "status"), json!([1, 0]));
+}
+
+#[test]
+fn no_attempt_follows_one_whose_last_output_was_dropped() {
+    let flags = "--retries 1 --backoff 10ms --progress-timeout 1s --consumer-timeout 5s";
+    let script = "[ $UNWEDGE_ATTEMPT = 2 ] || { seq 20000; exec sleep 50; }";
+    let mut run = Run::shell(flags, script).start();
+    assert_eq!(run.await_exit().code(), Some(124));
+    let ended = run.finish();
+    assert_eq!(
+        attempts(ended.assert_said("dropped the last output"), "finish"),
+        json!(["stopped"])
+    );
+}
+
+#[test]
 fn retries_leave_a_bad_status_alone() {
     let ended = Run::shell("--retries 2", "exit 3").finish();
     assert_eq!(attempts(ended.assert(3, "exited"), "finish"), json!(["not_covered"]));

@@ -58,7 +58,7 @@ pub struct RunArgs {
     /// repeated
     #[arg(long, value_name = "PID", allow_negative_numbers = true, value_parser = live_process)]
     #[arg(help_heading = "Signs of progress and life")]
-    watch_pid: Vec<u32>,
+    pub watch_pid: Vec<u32>,
     /// Count a line of output that matches as life, and not as progress; may be repeated
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = Pattern::new)]
     #[arg(help_heading = "Signs of progress and life")]
@@ -238,7 +238,7 @@ impl RunArgs {
             || self.unattended.reads_output()
     }
 
-    /// The child, with its output, its probe and its hook still to be set.
+    /// The child, with its output, its probe, its hook and what is watched still to be set.
     pub fn child(&self, limits: &Limits, policy: &Policy) -> Command {
         let mut child = without_our_variables(Command::new(&self.command[0]))
             .args(&self.command[1..])
@@ -252,7 +252,6 @@ impl RunArgs {
             })
             .terminate_signal(self.signal);
         child = self.progress_file.iter().fold(child, Command::progress_file);
-        child = self.watch_pid.iter().copied().fold(child, Command::watch_pid);
         if let Some(signal) = self.dump_signal {
             child = child.dump_signal(signal);
         }
