@@ -92,7 +92,7 @@ fn as_words(args: &WhyArgs, snapshot: &Snapshot) -> String {
     ];
     let mut lines = vec![format!("{label} {verdict}")];
     lines.extend(evidence.concat().into_iter().map(|line| format!("  {line}")));
-    lines.extend(diagnosis::advice(snapshot, Lapse::Asked));
+    lines.extend(diagnosis::advice(snapshot, Lapse::Asked, false));
     lines.join("\n")
 }
 

@@ -19,7 +19,7 @@ pub enum Lapse<'a> {
 }
 
 /// One line, or none if there is nothing better to say than the flag.
-pub fn advice(snapshot: &Snapshot, lapse: Lapse<'_>) -> Option<String> {
+pub fn advice(snapshot: &Snapshot, lapse: Lapse<'_>, serves_rpc: bool) -> Option<String> {
     let diagnosis = snapshot.diagnosis();
     let usage =
         diagnosis.usage.filter(|usage| usage.is_life && !matches!(lapse, Lapse::Silence(_)));
@@ -37,7 +37,10 @@ pub fn advice(snapshot: &Snapshot, lapse: Lapse<'_>) -> Option<String> {
         ));
     }
     if usage.is_some() {
-        let advice = "if it is at work, have it print as it goes or give it a --progress-file";
+        let advice = match serves_rpc {
+            true => "if it is at work, have it report progress",
+            false => "if it is at work, have it print as it goes or give it a --progress-file",
+        };
         return match lapse {
             Lapse::Overrun(flag) if flag != "--deadline" => {
                 Some(format!("{advice}, or raise {flag}"))
@@ -45,7 +48,12 @@ pub fn advice(snapshot: &Snapshot, lapse: Lapse<'_>) -> Option<String> {
             _ => None,
         };
     }
-    let mut waits: Vec<_> = diagnosis.waits.iter().filter(|it| is_member(snapshot, it)).collect();
+    // Such a server always waits for its next request.
+    let is_stdin = |wait: &Wait| {
+        matches!(wait.on, Resource::Pipe { fd: 0, .. } | Resource::Unix { fd: 0, .. })
+    };
+    let matters = |wait: &&Wait| is_member(snapshot, wait) && !(serves_rpc && is_stdin(wait));
+    let mut waits: Vec<_> = diagnosis.waits.iter().filter(matters).collect();
     waits.sort_by_key(|wait| rank(wait));
     let of_wait = waits.into_iter().find_map(|wait| for_wait(wait, lapse, &longer));
     of_wait.or_else(|| diagnosis.locked.first().map(|locked| dump(locked, snapshot, lapse)))

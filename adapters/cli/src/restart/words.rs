@@ -41,7 +41,7 @@ fn ended(outcome: &Outcome) -> String {
         (Cause::Stuck, ..) => "was stuck".into(),
         (Cause::Deadline, ..) => "passed its deadline".into(),
         (Cause::Dead, ..) => "lost its channel".into(),
-        (Cause::ProtocolError, ..) => "broke the control protocol".into(),
+        (Cause::ProtocolError, ..) => "broke the protocol".into(),
         (Cause::Exited, _, Some(Exit::Code(code))) if code != 0 => {
             format!("exited with status {code}")
         }

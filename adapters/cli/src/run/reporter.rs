@@ -219,6 +219,9 @@ impl Reporter {
             Some(Cause::Dead) => {
                 format!("closed its control channel and has not exited in {grace}")
             }
+            Some(Cause::ProtocolError) if self.serves_rpc() => {
+                "refused the client's handshake".into()
+            }
             Some(Cause::ProtocolError) => "broke the control protocol".into(),
             Some(Cause::ConsumerStalled) => {
                 format!(
@@ -354,7 +357,8 @@ impl Reporter {
         // A command that was printing when its time ran out was only passing through its wait.
         let was_quiet = limit != Limit::Deadline
             || verdict.evidence.since_progress >= verdict.evidence.elapsed / 4;
-        let fitting = snapshot.filter(|_| was_quiet).and_then(|it| diagnosis::advice(it, lapse));
+        let advise = |snapshot| diagnosis::advice(snapshot, lapse, self.serves_rpc());
+        let fitting = snapshot.filter(|_| was_quiet).and_then(advise);
         if fitting.is_none() && self.is_probed() && limit == Limit::PongTimeout {
             return Some(
                 "to see where its threads wait, add --on-stuck or --dump-signal; \

@@ -69,6 +69,20 @@ fn a_wedged_server_is_replaced_and_no_record_holds_a_payload() {
 }
 
 #[test]
+fn a_new_server_that_refuses_the_handshake_is_replaced_in_its_turn() {
+    let refuse = r#"read -r line; id=${line#*\"id\":}; id=${id%%,*}
+        echo "{\"jsonrpc\":\"2.0\",\"id\":$id,\"error\":{\"code\":1}}"; exec sleep 50"#;
+    let script = format!("if [ $UNWEDGE_ATTEMPT = 2 ]; then {refuse}; fi; {SERVER}");
+    let mut run = serve("--restart failure --backoff 10ms", &script);
+    assert!(ask(&mut run, 1, "initialize")["result"].is_u64());
+    assert!(ask(&mut run, 2, "crash")["error"].is_object());
+    run.await_event("\"attempt\":2");
+    assert!(ask(&mut run, 3, "a")["result"].is_u64());
+    run.child.stdin.take();
+    run.finish().assert_said("refused the client's handshake; sent SIGTERM");
+}
+
+#[test]
 fn a_request_that_hangs_fails_alone_however_much_the_server_logs() {
     let logs = "(for n in $(seq 400); do echo log >&2; sleep 0.1; done) & trap 'kill $!' EXIT";
     let flags = "--progress-timeout 2s --busy-limit 4s";

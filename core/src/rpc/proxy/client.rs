@@ -78,12 +78,15 @@ impl Proxy {
                     Some(id) if self.server.requests.find(&id).is_some() => {
                         return self.send(bytes, body);
                     }
-                    Some(id) if self.held.cancel(&id) && protocol == Protocol::Lsp => {
-                        return self.answer(&id, FailureForm::Cancelled, "not_sent", "cancelled");
+                    Some(id) if self.held.cancel(&id) => {
+                        if protocol == Protocol::Lsp {
+                            self.answer(&id, FailureForm::Cancelled, "not_sent", "cancelled");
+                        }
+                        return;
                     }
-                    // It was held, and now never will be sent; or it has had its answer.
-                    Some(_) => return,
-                    None => None,
+                    // It has had its answer.
+                    Some(_) if !self.held.has_any_without_id() => return,
+                    _ => None,
                 }
             }
             _ => None,

@@ -44,6 +44,11 @@ impl Held {
         at.and_then(|at| self.remove(at)).is_some()
     }
 
+    /// Whether a request may be held that [`Self::cancel`] cannot find, as in a batch.
+    pub fn has_any_without_id(&self) -> bool {
+        self.messages.iter().any(|message| message.id.is_none())
+    }
+
     fn remove(&mut self, at: usize) -> Option<HeldMessage> {
         let message = self.messages.remove(at)?;
         self.size -= message.bytes.len() + OVERHEAD;

@@ -54,6 +54,7 @@ enum Standing {
 struct News {
     ready: bool,
     life: bool,
+    refused_handshake: bool,
 }
 
 impl Watch {
@@ -91,6 +92,10 @@ impl Watch {
 
     pub fn note_output(&mut self) {
         (self.last_output, self.news.life) = (self.now, true);
+    }
+
+    pub fn note_refused_handshake(&mut self) {
+        self.news.refused_handshake = true;
     }
 
     pub fn note_request(&mut self, role: Role) {
@@ -143,6 +148,9 @@ impl Proxy {
 
     /// The next thing to tell the supervisor. Take them all after each call that has a time.
     pub fn poll_input(&mut self) -> Option<Input> {
+        if mem::take(&mut self.server.watch.news.refused_handshake) {
+            return Some(Input::ProtocolError);
+        }
         self.server.requests.stamp(self.server.watch.now);
         self.server.watch.waits_on_client = self.waits_on_client();
         let standing = self.standing();
@@ -215,7 +223,9 @@ impl Proxy {
 
     fn waits_on_client(&self) -> bool {
         let oldest = self.server.requests.owed().next();
-        oldest.is_some_and(|oldest| self.server_requests.excuses(oldest.number()))
+        // One that awaits an answer reads its input. Otherwise that answer could never be read.
+        self.server.to.size() < BACKLOG
+            && oldest.is_some_and(|oldest| self.server_requests.excuses(oldest.number()))
     }
 
     fn standing(&self) -> Standing {

@@ -162,6 +162,17 @@ fn time_for_which_the_server_waits_on_the_client_does_not_count() {
 }
 
 #[test]
+fn a_question_excuses_no_server_whose_unread_input_holds_up_the_answer() {
+    let mut it = open(mcp());
+    it.client(call(1));
+    it.server(request(1, "elicitation/create", json!({})));
+    it.reads = false;
+    it.client(request(2, "tools/call", json!({ "text": "x".repeat(300_000) })));
+    it.pass(200);
+    assert_eq!(conviction(&it), Some((130, Limit::PongTimeout)));
+}
+
+#[test]
 fn a_question_for_a_call_that_was_given_up_excuses_no_later_one() {
     let mut it = open(mcp());
     it.client(call(1));

@@ -105,6 +105,32 @@ fn no_request_waits_through_more_than_one_start() {
 }
 
 #[test]
+fn a_server_that_refuses_the_handshake_gets_no_request_and_is_removed() {
+    let mut it = open(restarting());
+    it.crash();
+    it.client(call(1));
+    it.start();
+    let id = it.server_gets()[0]["id"].clone();
+    it.server(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": 1, "message": "locked" } }));
+    let text = it.client_gets()[0]["result"]["content"][0]["text"].to_string();
+    assert!(text.contains("refused") && text.contains("was not sent to any server"), "{text}");
+    assert_eq!((it.server_gets(), it.health()), (vec![], None));
+    it.client(call(2));
+    restart(&mut it);
+    assert_eq!(each(&it.server_gets(), "id"), json!([null, 2]));
+}
+
+#[test]
+fn the_cancellation_of_a_request_in_a_held_batch_follows_it() {
+    let mut it = open(restarting());
+    it.crash();
+    it.client(json!([call(1)]));
+    it.client(cancel(1));
+    restart(&mut it);
+    assert_eq!(it.server_gets()[1..], [call(1), cancel(1)]);
+}
+
+#[test]
 fn what_is_held_is_bounded() {
     let mut it = open(restarting());
     it.crash();
