@@ -31,7 +31,8 @@ impl Assignment {
         &self.payload
     }
 
-    /// Gives the job's answer. This never waits.
+    /// Gives the job's answer. This never waits, so a long answer may not all have been sent yet.
+    /// Exit only when [`take_job`](crate::Worker::take_job) has returned `None`.
     ///
     /// # Errors
     /// If the channel has closed. Or if the answer is over the supervisor's limit, in which case

@@ -172,7 +172,8 @@ impl<R> Worker<R> {
     /// Cancel-safe.
     ///
     /// The first call tells the pool that the worker is ready, so finish setting up before it. The
-    /// next job comes only once this one has been answered.
+    /// next job comes only once this one has been answered. `None` comes only once the last answer
+    /// has been sent, so it is then safe to exit.
     pub async fn take_job(&self) -> Option<Assignment> {
         if !self.offered.swap(true, Ordering::Relaxed) {
             let _ = self.send_now(&Frame::Capacity(1));
@@ -181,7 +182,11 @@ impl<R> Worker<R> {
             Some(_) => Some(None),
             None => state.job.take().map(Some),
         };
-        let (number, payload) = *self.peer.mailbox().until(next).await?;
+        let mailbox = self.peer.mailbox();
+        let Some((number, payload)) = mailbox.until(next).await.map(|job| *job) else {
+            poll_fn(|cx| mailbox.link().map_or(Poll::Ready(()), |mut it| it.poll_flush(cx))).await;
+            return None;
+        };
         Some(Assignment::new(self.peer.clone(), number, payload))
     }
 

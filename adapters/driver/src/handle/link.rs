@@ -100,6 +100,12 @@ impl Link {
         }
     }
 
+    /// Ready once all that is queued has been written, or never will be.
+    pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let writing = matches!(self.writing, Writing::Open | Writing::Finishing);
+        if writing && self.stalled { self.senders.wait(cx) } else { Poll::Ready(()) }
+    }
+
     /// Writes what is queued, and then shuts the pipe down.
     pub fn poll_finish(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
         if self.writing == Writing::Open {

@@ -54,12 +54,20 @@ async fn a_dropped_driver_fails_every_job<R: Host>() {
     assert!(matches!(queued.await, Err(JobError::ShutDown)));
 }
 
+async fn a_long_answer_from_a_cancelled_worker_arrives_whole<R: Host>() {
+    let pool = pool::<R>(1).start().unwrap();
+    let job = running(&pool, "until-cancelled answer-with 8000000").await;
+    pool.shutdown(MOMENT).await;
+    assert_eq!(job.await.unwrap().len(), 8_000_000);
+}
+
 everywhere!(
     a_shutdown_lets_a_running_job_finish_and_fails_the_rest,
     a_job_that_outlasts_a_shutdown_is_stopped_and_not_retried,
     a_job_keeps_a_dropped_pool_running_until_it_is_answered,
     a_drain_ends_the_pool_even_between_workers,
     a_dropped_driver_fails_every_job,
+    a_long_answer_from_a_cancelled_worker_arrives_whole,
 );
 
 #[test]
