@@ -78,10 +78,23 @@ async fn a_worker_cannot_keep_them<R: Host>() {
     );
 }
 
+async fn a_stream_that_they_have_closed_is_at_its_end<R: Host>() {
+    let command = shell("exec >/dev/null; sleep 50 &", keeping());
+    let peer = start::<R>(command.stdout(Output::piped()));
+    peer.wait().await;
+    let jobs = peer.take_background_jobs().unwrap();
+    let mut lines = jobs.take_stdout().unwrap().bounded_lines(80);
+    assert_eq!(within(PATIENCE / 2, lines.next()).await, Some(None));
+    assert!(jobs.outcome().is_none());
+    jobs.stop();
+    jobs.wait().await;
+}
+
 everywhere!(
     jobs_outlive_the_command_and_its_limits_and_go_with_a_drain,
     their_later_output_comes_through_the_new_handle,
     jobs_that_nobody_takes_go_with_the_last_handle,
     a_command_that_leaves_nothing_or_is_removed_has_none,
     a_worker_cannot_keep_them,
+    a_stream_that_they_have_closed_is_at_its_end,
 );

@@ -274,8 +274,10 @@ impl OutputReader {
 
     /// Gives it a queue in `mailbox`, if it needs one.
     pub fn open_queue(&self, mailbox: &Mailbox) {
-        mailbox.state().piped[self.which as usize] =
-            matches!(self.sink, Sink::Piped).then(Box::default);
+        let mut state = mailbox.state();
+        let queue = &mut state.piped[self.which as usize];
+        *queue = matches!(self.sink, Sink::Piped).then(Box::default);
+        queue.iter_mut().for_each(|queue| queue.ended = self.pipe.is_none());
     }
 
     /// What has been captured since the last call.
