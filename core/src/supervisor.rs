@@ -174,6 +174,12 @@ impl Supervisor {
         self.slots.get(id).is_some_and(|peer| peer.cold().departure.ladder.is_some())
     }
 
+    /// Whether the caller has asked for a peer to stop, by itself or in a drain.
+    #[doc(hidden)]
+    pub fn is_stop_requested(&self, id: PeerId) -> bool {
+        self.slots.get(id).is_some_and(|peer| peer.cold().departure.stop_requested)
+    }
+
     /// Whether what a peer leaves behind would be kept, if it exited now.
     #[doc(hidden)]
     pub fn keeps_leftovers(&self, id: PeerId) -> bool {

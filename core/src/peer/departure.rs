@@ -362,15 +362,21 @@ impl Peer {
     fn patience_ends(&self, gone_at: u64, now: Now) -> u64 {
         let Some(blocked_at) = self.cold().hold.blocked_at else { return NEVER };
         let ends = now.when_observed(blocked_at.max(gone_at).saturating_add(self.patience()));
-        if self.departure().stop_requested { ends } else { ends.max(self.deadline()) }
+        if self.must_end() { ends } else { ends.max(self.deadline()) }
     }
 
-    /// A consumer may take as long as it likes over the last output, unless a stop request or the
+    /// Whether it has been asked to stop, or has passed its own deadline or that of its work.
+    fn must_end(&self) -> bool {
+        let Departure { stop_requested, cause, .. } = self.departure();
+        *stop_requested || matches!(cause, Some((Cause::Deadline, _)))
+    }
+
+    /// A consumer may take as long as it likes over the last output, unless a stop request or a
     /// deadline has promised an end. Then it must keep taking some.
     fn patience(&self) -> u64 {
         let settings = self.settings();
         let has_deadline = settings.deadline != NEVER && !settings.observe_only;
-        let promised = self.departure().stop_requested || has_deadline;
+        let promised = self.must_end() || has_deadline;
         if promised { settings.kill_wait.max(LEAST_PATIENCE) } else { NEVER }
     }
 }

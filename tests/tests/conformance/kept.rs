@@ -130,6 +130,19 @@ async fn what_cannot_be_started_is_not_retried_for_ever<R: Host>() {
     assert!(!summary.success() && matches!(summary.start_error(), Some(Error::Exec { .. })));
 }
 
+async fn only_background_jobs_that_remain_end_the_series<R: Host>() {
+    let factory = |_| shell("sleep 0.05 & exit 1", patient().keep_background_jobs(true));
+    let child = keep::<R>(promptly(When::Failure).max_restarts(0), factory);
+    let Some(RestartEvent::Started { peer, .. }) = child.next().await else { panic!("no start") };
+    let finish = child.wait().await.finish();
+    // Only on a very busy machine does that job outlast the wait for leftovers.
+    assert_eq!(finish == Finish::Survivors, peer.take_background_jobs().is_some());
+
+    let factory = |_| shell("sleep 50 & exit 1", patient().keep_background_jobs(true));
+    let summary = keep::<R>(promptly(When::Failure), factory).wait().await;
+    assert_eq!((summary.attempts(), summary.finish()), (1, Finish::Survivors));
+}
+
 everywhere!(
     a_stuck_tree_is_gone_before_the_next_attempt_starts,
     a_crash_loop_backs_off_and_ends,
@@ -139,6 +152,7 @@ everywhere!(
     streamed_output_waits_for_a_late_reader,
     leftovers_that_are_kept_end_the_series,
     what_cannot_be_started_is_not_retried_for_ever,
+    only_background_jobs_that_remain_end_the_series,
 );
 
 #[test]

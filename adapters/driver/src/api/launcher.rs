@@ -65,8 +65,7 @@ impl Launcher {
         command: Command,
         protocol: Option<Box<dyn Protocol>>,
     ) -> Result<Child, Error> {
-        let keeps = |it: &Policy| it.keeps_leftovers() || it.for_background_jobs().is_some();
-        let keeps_leftovers = command.policy.as_ref().is_some_and(keeps);
+        let keeps_leftovers = command.policy.as_ref().is_some_and(Policy::keeps_leftovers);
         Ok(Child { peer: (self.spawn)(command, protocol)?, keeps_leftovers })
     }
 
@@ -111,8 +110,9 @@ impl Child {
     /// Its end, in which leftovers that were kept count as survivors.
     pub fn end(&self, outcome: &Outcome) -> AttemptEnd {
         let kept = self.keeps_leftovers && outcome.last_step().is_none();
+        let remains = kept && !outcome.leftovers().is_empty() || outcome.left_background_jobs();
         let end = AttemptEnd::from(outcome);
-        if kept && !outcome.leftovers().is_empty() { end.with_survivors() } else { end }
+        if remains { end.with_survivors() } else { end }
     }
 }
 

@@ -32,6 +32,9 @@ pub(crate) trait Kind: Send {
         (false, false)
     }
 
+    /// Tells the core what must not seem to have come after the caller's requests, or a drain.
+    fn before_requests(&mut self, _: &mut Context<'_>) {}
+
     /// Carries out a request of the caller's that is not for the core.
     fn request(&mut self, _: Request, _: &mut Context<'_>) {}
 

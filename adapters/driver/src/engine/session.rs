@@ -73,6 +73,7 @@ impl Session {
         let policy = policy.for_background_jobs().filter(|_| decided.last_step.is_none());
         let jobs =
             policy.and_then(|it| Some((it, peer.continue_as_background(&guard, &mut findings)?)));
+        findings.left_background_jobs = jobs.is_some();
         let (jobs, freed) = match jobs {
             Some((policy, mailbox)) => {
                 let (kind, mailbox) = (PeerKind::command(), Arc::new(mailbox));
@@ -148,10 +149,12 @@ impl Visit<'_> {
 
     fn take_requests(&mut self) {
         let Self { peer, cx } = self;
-        for request in cx.mailbox.take_requests(cx.state.drains) {
+        let requests = cx.mailbox.take_requests(cx.state.drains);
+        peer.before_requests(cx);
+        for request in requests {
             match request {
                 Request::Tell(input) => cx.tell(input),
-                Request::Cancel if cx.core.inner.is_removing(cx.id) => {}
+                Request::Cancel if cx.core.inner.is_stop_requested(cx.id) => {}
                 Request::Cancel => cx.tell(Input::Stop),
                 Request::Work => {
                     let inputs = cx.mailbox.state().work.as_mut().map(|it| it.take_inputs(cx.now));

@@ -25,6 +25,7 @@ pub(crate) struct Findings {
     pub stream: Option<Conclusion>,
     pub containment: Option<Containment>,
     pub leftovers: Vec<u32>,
+    pub left_background_jobs: bool,
     pub survivors: Vec<u32>,
     pub snapshot: Option<Snapshot>,
     pub stdout: Captured,
@@ -39,6 +40,10 @@ pub(crate) struct Findings {
 impl Outcome {
     pub(crate) fn new(decided: unwedge_core::Outcome, findings: Findings) -> Self {
         Self(Arc::new((decided, findings)))
+    }
+
+    pub(crate) fn left_background_jobs(&self) -> bool {
+        self.0.1.left_background_jobs
     }
 
     /// Whether the peer did its work: it exited with status 0 or gave a completed result, and

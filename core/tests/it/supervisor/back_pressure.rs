@@ -71,6 +71,18 @@ fn the_consumer_timeout_or_the_deadline_ends_that_wait() {
 }
 
 #[test]
+fn the_deadline_of_its_work_ends_that_wait_too() {
+    let mut world = World::with(round().on_demand(true).kill_wait(secs(3.0)));
+    let peer = world.add(PeerKind::command());
+    world.tell(peer, Input::WorkOwed(Some(secs(10.0))));
+    world.tell_at(1.0, peer, Input::Blocked);
+    world.tell_at(11.0, peer, EXIT);
+    world.run_until(100.0);
+    assert_eq!(world.ended(peer), Some((14.01, Cause::Deadline)));
+    assert!(world.outcome(peer).output_lost);
+}
+
+#[test]
 fn after_a_stop_request_the_consumer_must_keep_taking_some() {
     let (mut world, peer) = exited_with_output_pending(round());
     world.tell(peer, Input::Stop);

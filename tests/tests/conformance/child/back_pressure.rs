@@ -30,4 +30,32 @@ async fn a_stalled_reader_has_its_own_cause<R: Host>() {
     assert_eq!(ended(&peer).await.cause(), Cause::ConsumerStalled);
 }
 
-everywhere!(a_slow_reader_of_events, a_slow_destination, a_stalled_reader_has_its_own_cause,);
+async fn a_reader_that_takes_a_little_at_a_time_has_not_stalled<R: Host>() {
+    let policy = watchful().consumer_timeout(LIMIT * 5);
+    let peer = start::<R>(command("flood 8 80", policy).stdout(Output::piped()));
+    let mut lines = peer.take_stdout().unwrap().bounded_lines(80);
+    for _ in 0..40 {
+        sleep(MOMENT).await;
+        lines.next().await.unwrap();
+    }
+    while lines.next().await.is_some() {}
+    assert!(peer.wait().await.success());
+}
+
+async fn a_cancel_after_a_conviction_ends_the_wait_for_a_destination<R: Host>() {
+    let (_unread, writer) = io::pipe().unwrap();
+    let policy = watchful().kill_wait(LIMIT * 5);
+    let peer = start::<R>(shell("seq 20000; exec sleep 50", policy).stdout(Output::writer(writer)));
+    until_health(&peer, Health::Stuck).await;
+    peer.cancel();
+    let outcome = ended(&peer).await;
+    assert_eq!((outcome.cause(), outcome.output_lost()), (Cause::Stuck, true));
+}
+
+everywhere!(
+    a_slow_reader_of_events,
+    a_slow_destination,
+    a_stalled_reader_has_its_own_cause,
+    a_reader_that_takes_a_little_at_a_time_has_not_stalled,
+    a_cancel_after_a_conviction_ends_the_wait_for_a_destination,
+);

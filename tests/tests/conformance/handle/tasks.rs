@@ -82,6 +82,21 @@ async fn many_take_no_descriptor_and_a_drain_cancels_them_all<R: Host>() {
     assert!(matches!(supervisor.watch_task(&policy), Err(Error::Draining)));
 }
 
+async fn one_that_has_finished_is_not_cancelled_by_a_later_stop_or_drain<R: Host>() {
+    for drains in [false, true] {
+        let supervisor = supervisor::<R>();
+        let (peer, task) = supervisor.watch_task(&patient().build().unwrap()).unwrap();
+        task.finish(Ending::Completed);
+        if drains {
+            supervisor.drain(PATIENCE).await;
+        } else {
+            peer.stop();
+        }
+        let outcome = peer.wait().await;
+        assert_eq!((outcome.cause(), outcome.last_step()), (Cause::Completed, None));
+    }
+}
+
 everywhere!(
     one_that_reports_outlasts_its_limit_and_completes,
     a_silent_one_sees_cancel,
@@ -90,4 +105,5 @@ everywhere!(
     one_that_cannot_be_ended_is_given_up,
     one_that_vanishes_is_dead,
     many_take_no_descriptor_and_a_drain_cancels_them_all,
+    one_that_has_finished_is_not_cancelled_by_a_later_stop_or_drain,
 );

@@ -93,6 +93,16 @@ async fn workers_that_never_get_ready_trip_it_and_fail_the_queue<R: Host>() {
     assert_eq!((starts.tally(), pool.status().given_up), (6, 2));
 }
 
+async fn a_deadline_fails_its_job_though_nobody_reads_the_workers_output<R: Host>() {
+    let (_unread, pipe) = std::io::pipe().unwrap();
+    let policy = patient().cancel_grace(MOMENT).kill_wait(LIMIT * 5);
+    let output = move || Output::writer(pipe.try_clone().unwrap());
+    let factory = move |_| command("take-jobs", policy.clone()).stdout(output());
+    let pool = supervisor::<R>().pool(1, factory).start().unwrap();
+    let error = pool.run(Job::new("flood 8 80").deadline(LIMIT * 5)).await.unwrap_err();
+    assert!(matches!(error, JobError::Deadline { .. }), "{error}");
+}
+
 everywhere!(
     a_job_whose_worker_exits_is_run_once,
     a_job_is_retried_as_often_as_it_asks_and_no_more,
@@ -103,4 +113,5 @@ everywhere!(
     an_answer_during_the_ladder_is_still_delivered,
     a_run_of_bad_jobs_does_not_trip_the_breaker,
     workers_that_never_get_ready_trip_it_and_fail_the_queue,
+    a_deadline_fails_its_job_though_nobody_reads_the_workers_output,
 );

@@ -93,6 +93,10 @@ impl ChildOutput {
 
     pub(super) fn advance(&mut self, length: usize) {
         self.consumed = self.consumed.saturating_add(length).min(self.buffer.len());
+        if length > 0 && self.consumed < self.buffer.len() {
+            // The loop need not wake for this. It looks before it says that we have stalled.
+            self.peer.mailbox().state().moved = true;
+        }
     }
 }
 

@@ -66,6 +66,13 @@ impl Kind for WatchedTask {
         }
     }
 
+    fn before_requests(&mut self, cx: &mut Context<'_>) {
+        let end = lock(&self.state.end);
+        let ending = end.ending.filter(|_| end.gone);
+        drop(end);
+        ending.into_iter().for_each(|ending| cx.tell(Input::End(ending)));
+    }
+
     fn step(&mut self, step: Step, cx: &mut Context<'_>) -> usize {
         if step == Step::Dump {
             cx.tell(Input::Dumped);
