@@ -50,6 +50,11 @@ impl Handshake {
         self.meta_accepted = self.has_meta();
     }
 
+    /// Whether a server has accepted the client's `initialize`.
+    pub fn has_session(&self) -> bool {
+        self.accepted.is_some()
+    }
+
     pub fn has_meta(&self) -> bool {
         !self.meta[0].is_empty()
     }

@@ -99,13 +99,14 @@ impl Proxy {
         let is_ours = self.names.is_ours(id);
         // A server is sent no probe until it has answered the replay.
         if is_ours && self.stage == Stage::Replaying {
-            if failed {
+            // Without `initialize` there is no session to refuse, and discovery is optional.
+            if failed && self.handshake.has_session() {
                 self.handle_leaving();
                 self.refuse("unwedge: the server was restarted, and refused the handshake.");
                 self.server.watch.note_refused_handshake();
                 return Fate::Swallow;
             }
-            if self.handshake.initialized {
+            if self.handshake.initialized && !failed {
                 self.server.to.push(compose::initialized());
             }
             (self.stage, self.refusal) = (Stage::Serving, None);

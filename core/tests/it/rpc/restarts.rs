@@ -121,6 +121,20 @@ fn a_server_that_refuses_the_handshake_gets_no_request_and_is_removed() {
 }
 
 #[test]
+fn a_server_of_the_new_era_need_not_know_discovery() {
+    let meta = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28" });
+    let mut it = Connection::new(restarting(), Policy::default());
+    it.client(request(1, "tools/call", json!({ "_meta": meta })));
+    it.server(answer(1));
+    it.crash();
+    it.client(call(2));
+    it.start();
+    let id = it.server_gets().pop().unwrap()["id"].clone();
+    it.server(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "" } }));
+    assert_eq!(each(&it.server_gets(), "id"), json!([2]));
+}
+
+#[test]
 fn the_cancellation_of_a_request_in_a_held_batch_follows_it() {
     let mut it = open(restarting());
     it.crash();
