@@ -81,8 +81,9 @@ impl NotifyRelay {
                 _ => {}
             }
         }
-        // The manager will not hear that it is stopping, and so will still expect heartbeats.
-        self.child_feeds &= !(self.restarts && self.stopping);
+        // The manager will not hear that it is stopping, and so will still expect heartbeats. But
+        // if the wrapper does not time the stop, only the manager's watchdog can end a hung one.
+        self.child_feeds &= !(self.restarts && self.stopping && self.judges);
         let passes = |&(key, value): &(&str, &str)| match key {
             // These are about who speaks to the manager, and that is still the wrapper.
             "MAINPID" | "MAINPIDFD" | "MAINPIDFDID" | "NOTIFYACCESS" | "BARRIER" => false,

@@ -76,6 +76,14 @@ fn the_watchdog_is_fed_for_a_child_that_is_stopping_and_may_be_restarted() {
 }
 
 #[test]
+fn the_watchdog_is_left_to_end_a_stopping_child_that_the_wrapper_does_not_judge() {
+    let relay = NotifyRelay::new(&Policy::default(), PeerKind::command(), Some(ms(300)));
+    let mut relay = relay.restarts(true);
+    relay.handle_datagram(b"READY=1\nWATCHDOG=1\nSTOPPING=1");
+    assert_eq!(heartbeats(&mut relay, 0), [0; 0]);
+}
+
+#[test]
 fn a_trigger_is_passed_on_unless_the_wrapper_will_answer_it_with_a_restart() {
     let passes = |kind, restarts| {
         let mut relay = NotifyRelay::new(&Policy::default(), kind, None).restarts(restarts);
