@@ -46,6 +46,14 @@ fn our_own_lines_in_a_progress_file_are_not_progress_but_the_childs_are() {
 }
 
 #[test]
+fn a_touch_of_a_progress_file_that_is_our_log_is_progress() {
+    let flags = "--progress-file log --progress-timeout 2s --busy-limit 2s";
+    let mut run = Run::shell(flags, "for i in $(seq 16); do touch log; sleep 0.25; done");
+    run.command.stderr(File::create(run.folder.path().join("log")).unwrap());
+    run.finish().assert(0, "exited");
+}
+
+#[test]
 fn its_growth_is_progress_and_its_end_is_the_last_output() {
     let run = Run::fixture("--progress-timeout 2s --busy-limit 2s", "tick 0.25 16 say last hang");
     let (run, mut log) = logging(run);

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::Stat;
 use unwedge_core::Time;
@@ -24,30 +24,50 @@ pub(crate) struct ProgressFile {
     paths: Vec<PathBuf>,
     /// A digest of names, sizes and times. It is only compared, so the wall clock decides nothing.
     seen: u64,
+    log: Option<Log>,
     period: Duration,
     /// However large a folder, it is checked this often.
     longest_period: Duration,
     pub next_check: Time,
 }
 
+/// The file that is our own stderr, where our messages must not pass for the child's progress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Log {
+    modified: Option<SystemTime>,
+    length: u64,
+    own_bytes: u64,
+}
+
+impl Log {
+    fn was_changed_by_others_since(self, old: Self) -> bool {
+        match self.own_bytes - old.own_bytes {
+            0 => self != old,
+            own => !(old.length..=old.length + own).contains(&self.length),
+        }
+    }
+}
+
 impl ProgressFile {
     pub fn new(paths: Vec<PathBuf>, progress_timeout: Option<Duration>) -> Self {
         let longest_period = progress_timeout.map_or(LEAST_OFTEN, |it| it / 8).max(MOST_OFTEN);
-        let (period, (seen, _)) = (longest_period.min(LEAST_OFTEN), digest(&paths));
-        Self { paths, seen, period, longest_period, next_check: Time::ZERO }
+        let (period, (seen, _, log)) = (longest_period.min(LEAST_OFTEN), digest(&paths));
+        Self { paths, seen, log, period, longest_period, next_check: Time::ZERO }
     }
 
     /// Whether anything has appeared, changed or gone since the last check.
     pub fn check(&mut self, now: Time) -> bool {
-        let (digest, entries) = digest(&self.paths);
+        let (digest, entries, log) = digest(&self.paths);
         self.next_check = now + (PRICE * entries).clamp(self.period, self.longest_period);
+        let logs = log.zip(std::mem::replace(&mut self.log, log));
         std::mem::replace(&mut self.seen, digest) != digest
+            || logs.is_some_and(|(new, old)| new.was_changed_by_others_since(old))
     }
 }
 
-/// The digest, and how many entries went into it.
-fn digest(paths: &[PathBuf]) -> (u64, u32) {
-    let (mut digest, mut entries) = (0u64, 0u32);
+/// The digest, how many entries went into it, and our log, of which only the name did.
+fn digest(paths: &[PathBuf]) -> (u64, u32, Option<Log>) {
+    let (mut digest, mut entries, mut log) = (0u64, 0u32, None);
     let stderr = rustix::fs::fstat(Standard::Stderr.fd()).ok();
     let is_log = |file: &Metadata| {
         let same = |it: Stat| (it.st_dev, it.st_ino) == (file.dev() as _, file.ino() as _);
@@ -55,13 +75,14 @@ fn digest(paths: &[PathBuf]) -> (u64, u32) {
     };
     // A sum, because a folder need not list its entries in the same order twice.
     let mut add = |path: &Path, metadata: &Metadata| {
-        let mut hasher = DefaultHasher::new();
-        // Our own messages are not the child's progress.
-        let (modified, length) = match is_log(metadata) {
-            true => (None, metadata.len().wrapping_sub(Standard::Stderr.all_own_bytes())),
-            false => (metadata.modified().ok(), metadata.len()),
-        };
-        (path, modified, length).hash(&mut hasher);
+        let (mut hasher, modified, length) =
+            (DefaultHasher::new(), metadata.modified().ok(), metadata.len());
+        path.hash(&mut hasher);
+        if is_log(metadata) {
+            log = Some(Log { modified, length, own_bytes: Standard::Stderr.all_own_bytes() });
+        } else {
+            (modified, length).hash(&mut hasher);
+        }
         (digest, entries) = (digest.wrapping_add(hasher.finish()), entries.saturating_add(1));
     };
     for path in paths {
@@ -71,7 +92,7 @@ fn digest(paths: &[PathBuf]) -> (u64, u32) {
             walk(path, &mut add);
         }
     }
-    (digest, entries)
+    (digest, entries, log)
 }
 
 /// Links below the folder are not followed, so it cannot lead into a loop or out of itself.
