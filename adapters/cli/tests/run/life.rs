@@ -83,6 +83,23 @@ fn so_is_one_that_is_opened_for_each_line() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs a count of all writes")]
+fn so_is_one_that_each_of_many_short_lived_children_holds_open() {
+    let ended =
+        pausing("for i in {1..32}; do (echo step $i; ! read -t 0.15 <>never) >>job.log; done");
+    let ended = ended.finish();
+    assert_spared(&ended);
+    assert!(last_inspection(&ended)["appended"].as_u64() > Some(0));
+}
+
+#[test]
+#[cfg_attr(target_os = "macos", ignore = "needs a count of all writes")]
+fn so_are_many_small_files() {
+    let script = "for i in {1..10}; do for j in {1..8}; do echo ok >$i.$j; done; pause; done";
+    assert_spared(&pausing(script).finish());
+}
+
+#[test]
 fn a_log_that_it_has_open_and_another_program_fills_is_not() {
     let script = "append job.log 0.1 hang";
     assert_removed_for_silence(&beside("", "append job.log 50", script));

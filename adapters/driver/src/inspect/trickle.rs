@@ -32,6 +32,8 @@ struct Readings {
     /// What each process wrote between the pass before and this one.
     wrote: HashMap<u32, u64>,
     open_files: HashMap<FileId, u64>,
+    /// The open files whose holder was there at the pass before, so that its own writes are known.
+    followed_files: HashSet<FileId>,
     nearby_files: HashMap<FileId, u64>,
     /// Each pipe that could be read, with its backlog if that is known.
     pipes: HashMap<Key, Option<u64>>,
@@ -90,6 +92,7 @@ impl Pass<'_> {
         for (&fd, object) in &descriptors.all {
             let &Object::File(id, _, Some(size)) = object else { continue };
             self.new.open_files.insert(id, size);
+            self.new.followed_files.extend(self.old.wrote.contains_key(&pid).then_some(id));
             let before = self.old.open_files.get(&id).copied().unwrap_or(0);
             if written > 0 && size > before {
                 let details = self.view.details(pid, fd);
@@ -112,7 +115,8 @@ impl Pass<'_> {
         self.new.nearby_files = self.view.source.nearby_files(&processes).into_iter().collect();
     }
 
-    /// The growth of files that are opened for each write, as by `echo done >> log` in a loop.
+    /// The growth of files that are opened for each write, as by `echo done >> log` in a loop. They
+    /// are judged one by one, and together for a job that writes a file for each item.
     fn nearby_files(&self, written: u64) -> u64 {
         if written == 0 {
             return 0;
@@ -122,16 +126,18 @@ impl Pass<'_> {
             let descriptors = self.view.descriptors(self.view.source.supervisor());
             descriptors.all.values().filter_map(key).collect::<HashSet<_>>()
         });
-        let growth = self.new.nearby_files.iter().map(|(id, size)| {
+        let growth = self.new.nearby_files.iter().filter_map(|(id, size)| {
             let grew = size.saturating_sub(self.old.nearby_files.get(id).copied().unwrap_or(0));
-            let change = FileChange { grew, written, position_stood: false };
-            match change.appended_unopened() {
-                0 => 0,
-                _ if self.new.open_files.contains_key(id) || ours.contains(id) => 0,
-                appended => appended,
-            }
+            // A file that grew by more than the tree wrote is another program's.
+            let may_be_its = (1..=written).contains(&grew);
+            (may_be_its && !self.new.followed_files.contains(id) && !ours.contains(id))
+                .then_some(grew)
         });
-        growth.sum()
+        let appended =
+            |grew| FileChange { grew, written, position_stood: false }.appended_unopened();
+        let (each, all) =
+            growth.fold((0, 0), |(each, all), grew| (each + appended(grew), all + grew));
+        each.max(appended(all))
     }
 
     fn pipes(&mut self, process: &Stat, waits: &[Blocked]) -> u64 {
