@@ -121,18 +121,28 @@ impl Filter for Lines {
     fn judge(&mut self, bytes: &[u8], tell: &mut dyn FnMut(Input)) {
         let (mut progress, awaits_result) =
             (self.rules.ignore.is_none(), self.rules.done.is_some());
+        let (mut is_new, mut compared) = (false, 0);
         if !progress || awaits_result {
             let mut start = 0;
             // A progress bar ends its lines with a carriage return alone.
             for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
-                progress |= self.extend(&bytes[start..end], true);
+                let is_whole = self.line.is_empty() && start < end;
+                let counts = self.extend(&bytes[start..end], true);
+                progress |= counts;
+                // An ignored line must not make the repeats around it seem new.
+                if let Some(repeats) = self.repeats.as_mut().filter(|_| is_whole && !counts) {
+                    is_new |= compared < start && repeats.is_new(&bytes[compared..start]);
+                    compared = end + 1;
+                }
                 start = end + 1;
             }
             if start < bytes.len() {
                 progress |= self.extend(&bytes[start..], false);
             }
         }
-        let repeated = self.repeats.as_mut().is_some_and(|repeats| !repeats.is_new(bytes));
+        let rest = &bytes[compared..];
+        let repeated =
+            self.repeats.as_mut().is_some_and(|repeats| !(repeats.is_new(rest) || is_new));
         self.only_repeats = repeated || !progress;
         tell(match (progress, repeated) {
             (false, _) => Input::Life,
@@ -223,6 +233,18 @@ mod tests {
     #[test]
     fn any_other_line_is_progress_once_it_ends() {
         assert_eq!(judge(&[b"retry\nbu", b"ilt\nretry\n"]), [Input::Life, Input::Output]);
+    }
+
+    #[test]
+    fn an_ignored_line_does_not_make_a_repeated_one_in_the_same_read_new() {
+        let ignore: LinePredicate = Arc::new(|line| Some(line.starts_with(b"retry")));
+        let mut lines =
+            Lines::new(LineRules { ignore: Some(ignore), ignore_repeats: true, done: None });
+        let mut inputs = Vec::new();
+        for read in ["refused\nretry 1\n", "retry 2\r\nrefused\nretry 3\n", "retry 4\nup\n"] {
+            lines.judge(read.as_bytes(), &mut |input| inputs.push(input));
+        }
+        assert_eq!(inputs, [Input::Output, Input::RepeatedOutput, Input::Output]);
     }
 
     #[test]
