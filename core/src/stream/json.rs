@@ -43,9 +43,10 @@ impl<'a> Raw<'a> {
     /// Members that only label a delta. Providers repeat them in deltas that say nothing.
     const LABELS: [&'static str; 5] = ["type", "role", "id", "format", "mimeType"];
 
-    /// Members that are not the model's words: they number or sign a delta, or hold media.
-    const NOT_WORDS: [&'static str; 8] = [
+    /// Members that are not the model's words: they number, mark or sign a delta, or hold media.
+    const NOT_WORDS: [&'static str; 9] = [
         "index",
+        "thought",
         "call_id",
         "toolUseId",
         "signature",
@@ -126,7 +127,10 @@ impl<'a> Raw<'a> {
             [b'{', ..] => {
                 Cursor { text: self.0, at: 0, depth: 0 }.object(|cursor, name| {
                     let value = cursor.value()?;
-                    if !Self::LABELS.contains(&name) && !Self::NOT_WORDS.contains(&name) {
+                    // The model wrote all of a tool's arguments, whatever their names.
+                    if matches!(name, "arguments" | "args") && value.0.starts_with('{') {
+                        take(value.0);
+                    } else if !Self::LABELS.contains(&name) && !Self::NOT_WORDS.contains(&name) {
                         value.words(take);
                     }
                     Some(())

@@ -1,7 +1,7 @@
 //! A model that repeats one passage for ever.
 
 use unwedge_core::Input::{self, Life, Progress};
-use unwedge_core::stream::BuiltIn::{Auto, OpenAiChat};
+use unwedge_core::stream::BuiltIn::{Auto, Gemini, OpenAiChat};
 use unwedge_core::stream::{Dialect, Event, Judge, Meaning};
 
 use crate::bedrock;
@@ -77,7 +77,8 @@ fn every_dialect_shows_its_loop_through_ids_and_counters() {
         assert_eq!((proofs[30], proofs[99]), (Progress, Life), "{name}");
         assert_eq!(judge.loop_length(), Some(PASSAGE.len()), "{name}");
     };
-    for (dialect, delta) in DELTAS {
+    let thought = r#"{"candidates":[{"content":{"parts":[{"text":"Hi","thought":true}]}}]}"#;
+    for (dialect, delta) in DELTAS.into_iter().chain([(Gemini, thought)]) {
         let delta = delta.replace("Hi", PASSAGE);
         assert_loops(&delta, &|n| body(dialect, &[&numbered(&delta, n)]).into());
     }
@@ -93,7 +94,7 @@ fn a_tool_call_loops_only_if_its_arguments_are_the_same() {
     let last_proof = |argument: fn(usize) -> usize| {
         let mut judge = detecting();
         let calls = (0..400).map(|n| {
-            let call = format!(r#""id":"{n}","name":"look_up","args":{{"row":{}}}"#, argument(n));
+            let call = format!(r#""id":"{n}","name":"look_up","args":{{"id":{}}}"#, argument(n));
             format!(
                 r#"{{"candidates":[{{"content":{{"parts":[{{"functionCall":{{{call}}}}}]}}}}]}}"#
             )
