@@ -238,6 +238,16 @@ fn a_shorter_grace_shows_the_step_that_a_stop_would_have_reached() {
 }
 
 #[test]
+fn a_command_that_keeps_background_jobs_is_judged_too() {
+    let mut story = Story::new(Options::default());
+    story.add(&Policy::builder().keep_background_jobs(true).build().unwrap(), PeerKind::command());
+    story.run_for(secs(20));
+    let entries = what_if(&story.tape.close(), |given| given.deadline(secs(10)));
+    let is_late = |it: &Entry| matches!(it.fact, Fact::Command(Command::Verdict(it)) if it.health == DeadlineExceeded);
+    assert!(entries.iter().any(is_late));
+}
+
+#[test]
 fn limits_that_contradict_are_an_error() {
     let mut what_if = WhatIf::new(|given| given.progress_timeout(secs(9)).busy_limit(secs(1)));
     let (records, _) = read(&journal_of_a_hang(Mode::Delta), Mode::Delta).unwrap();

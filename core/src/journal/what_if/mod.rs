@@ -275,7 +275,7 @@ impl WhatIf {
     fn changed(&self, policy: &Policy) -> Result<Policy, PolicyError> {
         // The record holds only the evidence that its own rules asked for.
         let changed = PolicyBuilder { rules: policy.rules(), ..(self.change)(policy.to_builder()) };
-        changed.observe_only(true).build()
+        changed.keep_background_jobs(false).observe_only(true).build()
     }
 }
 
