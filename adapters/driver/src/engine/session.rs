@@ -155,7 +155,8 @@ impl Visit<'_> {
             match request {
                 Request::Tell(input) => cx.tell(input),
                 Request::Cancel if cx.core.inner.is_stop_requested(cx.id) => {}
-                Request::Cancel => cx.tell(Input::Stop),
+                Request::Release if cx.core.inner.is_removing(cx.id) => {}
+                Request::Cancel | Request::Release => cx.tell(Input::Stop),
                 Request::Work => {
                     let inputs = cx.mailbox.state().work.as_mut().map(|it| it.take_inputs(cx.now));
                     inputs.into_iter().flatten().for_each(|input| cx.tell(input));

@@ -57,6 +57,8 @@ pub(crate) enum Request {
     Snapshot,
     /// Unlike a second stop request, this never hurries the ladder.
     Cancel,
+    /// The last handle has been dropped. This starts the ladder, and means nothing once that has begun.
+    Release,
 }
 
 pub(crate) struct State {

@@ -34,7 +34,7 @@ impl Drop for Owner {
             state.released = true;
             state.background.take()
         };
-        self.0.request(Request::Cancel);
+        self.0.request(Request::Release);
     }
 }
 
@@ -146,7 +146,7 @@ impl Peer {
     }
 
     /// Starts the ladder, unless it has begun. Unlike [`stop`](Self::stop), this never hurries
-    /// it, so any number of callers may ask.
+    /// it, so any number of callers may ask. It does count as a first call to `stop`.
     pub fn cancel(&self) {
         self.mailbox().request(Request::Cancel);
     }

@@ -83,6 +83,17 @@ fn the_deadline_of_its_work_ends_that_wait_too() {
 }
 
 #[test]
+fn the_deadline_of_its_work_ends_that_wait_after_an_earlier_exit() {
+    let mut world = World::with(round().on_demand(true).kill_wait(secs(3.0)));
+    let peer = world.add(PeerKind::command());
+    world.tell(peer, Input::WorkOwed(Some(secs(10.0))));
+    world.tell_at(1.0, peer, Input::Blocked);
+    world.tell_at(2.0, peer, EXIT);
+    world.run_until(100.0);
+    assert_eq!(world.ended(peer), Some((10.01, Cause::ConsumerStalled)));
+}
+
+#[test]
 fn after_a_stop_request_the_consumer_must_keep_taking_some() {
     let (mut world, peer) = exited_with_output_pending(round());
     world.tell(peer, Input::Stop);

@@ -253,7 +253,7 @@ impl Running {
     fn convicted(&mut self, verdict: Verdict, now: Time) -> Snapshot {
         let snapshot = self.snapshot(verdict, now);
         if let Some(hook) = &mut self.hook {
-            hook.brief(self.tree.process().pid(), verdict, &snapshot);
+            hook.brief(self.tree.process().main_pid(), verdict, &snapshot);
         }
         snapshot
     }
@@ -380,7 +380,7 @@ impl Kind for Running {
             }
             Request::Recheck => cx.state.ready.set(Source::Process),
             Request::Snapshot => self.answer_for_snapshot(cx),
-            Request::Tell(_) | Request::Work | Request::Cancel => {}
+            Request::Tell(_) | Request::Work | Request::Cancel | Request::Release => {}
         }
     }
 
