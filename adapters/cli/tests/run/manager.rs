@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
 use unwedge_driver::Signal;
-use unwedge_tests::{PATIENCE, eventually, fixture, is_gone};
+use unwedge_tests::{PATIENCE, eventually, fixture, is_gone, is_reaped};
 
 use crate::harness::{Run, Running, UNWEDGE, detached};
 
@@ -144,6 +144,34 @@ fn a_new_main_process_outlives_the_child_and_gives_the_status() {
     std::thread::sleep(Duration::from_secs(1));
     run.signal(Signal::USR1);
     assert_eq!(run.finish().assert(7, "exited").stderr, "");
+}
+
+#[test]
+#[cfg_attr(target_os = "macos", ignore = "needs a subreaper")]
+fn a_child_that_exits_just_after_the_main_process_does_not_change_the_status() {
+    let main = "block USR1 become-main barrier pid await USR1 exit 3";
+    let mut run = Run::fixture("--notify", &format!("pid daemon [ {main} ] cat"));
+    run.command.stdin(std::process::Stdio::piped());
+    let mut run = run.start();
+    let [child, main] = [run.line(), run.line()].map(|pid| pid.parse().unwrap());
+    // So that it hears of both exits at once.
+    run.signal(Signal::STOP);
+    unwedge_tests::signal(main, Signal::USR1);
+    eventually("the main process is reaped", || is_reaped(main));
+    run.child.stdin = None;
+    eventually("the child is reaped", || is_reaped(child));
+    run.signal(Signal::CONT);
+    run.finish().assert(3, "exited");
+}
+
+#[test]
+fn the_hook_is_given_the_main_process() {
+    let flags = ["--watchdog", "1s", "--on-stuck", "echo hook $UNWEDGE_STUCK_PID."];
+    let script = "\"$F\" pid become-main notify READY=1 hang & wait";
+    let mut run = Run::with(&flags).running(&["sh", "-c", script]);
+    run.command.env("F", fixture());
+    let ended = run.finish();
+    ended.assert(124, "stuck").assert_said(&format!("hook {}.", ended.text().trim()));
 }
 
 #[test]

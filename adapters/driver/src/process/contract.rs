@@ -40,6 +40,11 @@ pub trait Process: Debug + Send {
     /// id is ignored.
     fn set_main(&mut self, _pid: u32) {}
 
+    /// The id of the latest main process that still runs, or else the child's.
+    fn main_pid(&mut self) -> u32 {
+        self.pid()
+    }
+
     /// False if the process with this id is known not to be a member.
     fn may_include(&mut self, _pid: u32) -> bool {
         true

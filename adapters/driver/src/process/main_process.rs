@@ -67,7 +67,7 @@ impl<K: Kernel> MainProcesses<K> {
         Some(self.watched.is_some())
     }
 
-    fn latest(&mut self, kernel: &K, trace: &mut Trace) -> Option<Stat> {
+    pub(crate) fn latest(&mut self, kernel: &K, trace: &mut Trace) -> Option<Stat> {
         if !self.is_empty() {
             trace.refresh(kernel);
             self.named.retain(|named| trace.alive().any(|member| member.is(named)));

@@ -389,6 +389,11 @@ impl<K: Kernel> Process for Tree<K> {
         mains.name(trace, pid);
     }
 
+    fn main_pid(&mut self) -> u32 {
+        let latest = |it: &mut Detail<K>| it.mains.latest(&self.kernel, &mut it.trace);
+        self.detail.as_deref_mut().and_then(latest).map_or(self.pid, |main| main.pid)
+    }
+
     fn may_include(&mut self, pid: u32) -> bool {
         // `systemd-notify` speaks in its parent's name.
         let us = std::process::id();

@@ -54,6 +54,8 @@ pub struct Launch {
     pub dispositions: Option<Dispositions>,
     /// Threads to start before the child, for [`spawn_thread`](crate::sys::spawn_thread) to use.
     pub threads: Vec<&'static str>,
+    /// It is a hook or a probe, so our other descendants are not its orphans if its keeper dies.
+    pub is_helper: bool,
     /// Use neither pidfds nor /proc, as on other systems.
     pub portable: bool,
 }
@@ -81,6 +83,7 @@ impl Launch {
             notify_socket: None,
             dispositions: None,
             threads: Vec::new(),
+            is_helper: false,
             portable: false,
         }
     }

@@ -71,6 +71,7 @@ impl Runner {
             .stdout(Output::capture(KEPT_OUTPUT))
             .stderr(Output::with_stdout());
         launch_mut(&mut command).dispositions = Some(self.dispositions);
+        launch_mut(&mut command).is_helper = true;
         command
     }
 }

@@ -35,6 +35,16 @@ fn probing(server: &TcpListener, flags: &str, script: &str) -> Run {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs a subreaper")]
+fn the_death_of_a_probes_keeper_leaves_the_server_alone() {
+    // The probe's parent is its keeper.
+    let probe = "exec:if mkdir once; then kill -KILL $PPID; exec sleep 50; fi; touch again";
+    let server = "for i in $(seq 500); do [ -e again ] && exit 7; echo up; sleep 0.1; done";
+    let run = Run::with(&["--alive", probe, "--life-timeout", "6s"]).running(&["sh", "-c", server]);
+    run.finish().assert(7, "exited");
+}
+
+#[test]
 fn it_is_unready_until_it_answers_and_stuck_once_it_neither_answers_nor_works() {
     let (server, health) = (listener(), vacant());
     let flags = format!("--life-timeout 2s --health-addr {health} --journal journal");

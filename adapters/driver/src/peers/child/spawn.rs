@@ -194,7 +194,7 @@ impl Command {
         }
         if let Some(hook) = &mut self.hook {
             hook.keeper = hook.keeper.take().or_else(|| launch.keeper.clone());
-            hook.orphan_grace = launch.orphan_grace;
+            (hook.orphan_grace, hook.is_helper) = (launch.orphan_grace, true);
         }
         if self.notify {
             let inherited = notifications::inherited_watchdog().filter(|_| managed);

@@ -32,6 +32,9 @@ pub struct KeeperServer<K, C> {
     stage: Stage,
     /// The members whose exits are reported as the child's is.
     mains: Vec<Stat>,
+    /// Whether the child has been named a main process too.
+    child_is_main: bool,
+    main_has_exited: bool,
     sync_requested: bool,
     /// Whether the child has been asked to end, and the others are to be once it has.
     rest_to_terminate: bool,
@@ -63,6 +66,8 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
             group: own_group.then_some(child),
             stage: Stage::Watching,
             mains: Vec::new(),
+            child_is_main: false,
+            main_has_exited: false,
             sync_requested: false,
             rest_to_terminate: false,
             degradations: Degradations::default(),
@@ -139,10 +144,11 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
             if Some(pid) == self.child {
                 self.child = self.child.filter(|_| exit.is_none());
                 stopped = Some(stop);
-                exited = exited.or(exit);
+                // The status of a child that only launched the main process must not replace that one's.
+                exited = exited.or(exit.filter(|_| self.child_is_main || !self.main_has_exited));
             } else if exit.is_some() && self.mains.iter().any(|main| main.pid == pid) {
                 self.mains.retain(|main| main.pid != pid);
-                exited = exit;
+                (exited, self.main_has_exited) = (exit, true);
             }
         };
         (inhabited, exited.or(stopped))
@@ -187,6 +193,7 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
                     self.signal_tree(signal, resume);
                 }
                 Request::Terminating => self.note_terminated(true),
+                Request::Main(pid) if Some(pid) == self.child => self.child_is_main = true,
                 Request::Main(pid) => {
                     self.mains.drain(..self.mains.len().saturating_sub(MOST_NAMED - 1));
                     self.mains.extend(self.kernel.stat(pid));

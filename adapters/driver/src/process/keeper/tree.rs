@@ -33,6 +33,7 @@ pub struct KeeperTree<K: Kernel, L: KeeperLink> {
     /// Whether the keeper may have yet to report the exit of a main process.
     syncing: bool,
     own_group: bool,
+    is_helper: bool,
     keep_leftovers: bool,
     state: KeeperState,
     exit: Option<Exit>,
@@ -83,6 +84,7 @@ impl<K: Kernel, L: KeeperLink> KeeperTree<K, L> {
             mains: MainProcesses::default(),
             syncing: false,
             own_group: !launch.share_group,
+            is_helper: launch.is_helper,
             keep_leftovers: launch.keep_leftovers,
             state: KeeperState::Held,
             exit: None,
@@ -197,9 +199,14 @@ impl<K: Kernel, L: KeeperLink> KeeperTree<K, L> {
         wakes
     }
 
+    /// Our own id, if all our descendants are members once the keeper has died.
+    fn subreaper(&self) -> Option<u32> {
+        self.link.subreaper().filter(|_| !self.is_helper)
+    }
+
     /// The process that every orphan of the tree goes to.
     fn root(&self) -> Result<Stat, Fault> {
-        match (self.state, self.link.subreaper()) {
+        match (self.state, self.subreaper()) {
             (KeeperState::Held, _) => {
                 let root = self.kernel.stat(self.keeper_pid);
                 if self.resume_if_stopped() == ChildState::Lost { Err(Fault::Gone) } else { root }
@@ -252,11 +259,12 @@ impl<K: Kernel, L: KeeperLink> KeeperTree<K, L> {
 
     /// Sends SIGKILL to the child and then to the other members. Returns whether it reached the child.
     fn kill_members(&mut self) -> bool {
+        let adopts = self.subreaper().is_some();
         let Self { kernel, trace, degradations, pid, .. } = self;
         let mut reached = trace.signal(kernel, Signal::KILL, |it| it.pid == *pid, degradations) > 0;
         trace.signal(kernel, Signal::KILL, |it| it.pid != *pid, degradations);
         // Unseen, the child can be named safely only if it has become our own.
-        let child = kernel.open(*pid).ok().filter(|_| self.link.subreaper().is_some());
+        let child = kernel.open(*pid).ok().filter(|_| adopts);
         if let Some(child) = child.filter(|child| kernel.peek(child) != ChildState::Lost) {
             if self.own_group {
                 let _ = kernel.kill_group(&child, Signal::KILL);
@@ -319,9 +327,13 @@ impl<K: Kernel, L: KeeperLink> Process for KeeperTree<K, L> {
 
     fn set_main(&mut self, pid: u32) {
         self.look();
-        if self.mains.name(&self.trace, pid) && pid != self.pid {
+        if self.mains.name(&self.trace, pid) {
             self.ask(Request::Main(pid));
         }
+    }
+
+    fn main_pid(&mut self) -> u32 {
+        self.mains.latest(&self.kernel, &mut self.trace).map_or(self.pid, |main| main.pid)
     }
 
     fn may_include(&mut self, pid: u32) -> bool {
@@ -420,7 +432,7 @@ impl<K: Kernel, L: KeeperLink> Process for KeeperTree<K, L> {
     }
 
     fn containment(&self) -> Containment {
-        let lost = self.state == KeeperState::Lost && self.link.subreaper().is_none();
+        let lost = self.state == KeeperState::Lost && self.subreaper().is_none();
         match self.kernel.has_procfs() {
             true if lost => Containment::Traced,
             true if self.kernel.has_subreapers() => Containment::Tree,
