@@ -65,13 +65,23 @@ struct Lines {
     line: Vec<u8>,
     /// Whether the line is ignored, once it has grown too long to keep.
     overlong: Option<bool>,
+    counted: Counted,
     result: Option<Vec<u8>>,
+}
+
+/// What one read has shown that is not ignored. Only this is searched for repeats, because an ignored
+/// line would seem new, and an unfinished one would be known by the time that it ends.
+#[derive(Default)]
+struct Counted {
+    lines: Vec<u8>,
+    has_overlong: bool,
 }
 
 impl Lines {
     fn new(rules: LineRules) -> Self {
         let repeats = rules.ignore_repeats.then(Repeats::default);
-        Self { rules, repeats, only_repeats: false, line: Vec::new(), overlong: None, result: None }
+        let (line, counted) = Default::default();
+        Self { rules, repeats, only_repeats: false, line, overlong: None, counted, result: None }
     }
 
     /// Judges a line, and says whether it is ignored.
@@ -85,11 +95,21 @@ impl Lines {
         matches(&mut self.rules.ignore, line)
     }
 
+    /// Judges a line that has ended, and says whether it counts.
+    fn counts(&mut self, line: &[u8]) -> bool {
+        let counts = !self.ignores(line);
+        if counts && self.repeats.is_some() && self.rules.ignore.is_some() {
+            self.counted.lines.extend_from_slice(line);
+            self.counted.lines.push(b'\n');
+        }
+        counts
+    }
+
     /// Takes a piece of a line, and says whether that shows progress.
     fn extend(&mut self, piece: &[u8], ended: bool) -> bool {
         let piece = &piece[..piece.len().min(LONGEST_LINE - self.line.len())];
         if ended && self.line.is_empty() {
-            return !piece.is_empty() && !self.ignores(piece);
+            return !piece.is_empty() && self.counts(piece);
         }
         let mut line = core::mem::take(&mut self.line);
         line.extend_from_slice(piece);
@@ -98,8 +118,9 @@ impl Lines {
         }
         let progress = match self.overlong {
             Some(ignored) => !ignored,
-            None => ended && !self.ignores(&line),
+            None => ended && self.counts(&line),
         };
+        self.counted.has_overlong |= self.overlong == Some(false);
         if ended {
             line.clear();
             self.overlong = None;
@@ -121,28 +142,22 @@ impl Filter for Lines {
     fn judge(&mut self, bytes: &[u8], tell: &mut dyn FnMut(Input)) {
         let (mut progress, awaits_result) =
             (self.rules.ignore.is_none(), self.rules.done.is_some());
-        let (mut is_new, mut compared) = (false, 0);
+        let by_line = !progress;
         if !progress || awaits_result {
             let mut start = 0;
             // A progress bar ends its lines with a carriage return alone.
             for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
-                let is_whole = self.line.is_empty() && start < end;
-                let counts = self.extend(&bytes[start..end], true);
-                progress |= counts;
-                // An ignored line must not make the repeats around it seem new.
-                if let Some(repeats) = self.repeats.as_mut().filter(|_| is_whole && !counts) {
-                    is_new |= compared < start && repeats.is_new(&bytes[compared..start]);
-                    compared = end + 1;
-                }
+                progress |= self.extend(&bytes[start..end], true);
                 start = end + 1;
             }
             if start < bytes.len() {
                 progress |= self.extend(&bytes[start..], false);
             }
         }
-        let rest = &bytes[compared..];
+        let Counted { lines, has_overlong } = core::mem::take(&mut self.counted);
+        let (compared, is_data) = if by_line { (&lines[..], has_overlong) } else { (bytes, false) };
         let repeated =
-            self.repeats.as_mut().is_some_and(|repeats| !(repeats.is_new(rest) || is_new));
+            self.repeats.as_mut().is_some_and(|repeats| !(repeats.is_new(compared) || is_data));
         self.only_repeats = repeated || !progress;
         tell(match (progress, repeated) {
             (false, _) => Input::Life,
@@ -218,8 +233,12 @@ mod tests {
     use super::*;
 
     fn judge(pieces: &[&[u8]]) -> Vec<Input> {
+        judge_with(false, pieces)
+    }
+
+    fn judge_with(ignore_repeats: bool, pieces: &[&[u8]]) -> Vec<Input> {
         let ignore: LinePredicate = Arc::new(|line| Some(line.starts_with(b"retry")));
-        let mut lines = Lines::new(LineRules { ignore: Some(ignore), ..LineRules::default() });
+        let mut lines = Lines::new(LineRules { ignore: Some(ignore), ignore_repeats, done: None });
         let mut inputs = Vec::new();
         pieces.iter().for_each(|piece| lines.judge(piece, &mut |input| inputs.push(input)));
         inputs
@@ -237,14 +256,21 @@ mod tests {
 
     #[test]
     fn an_ignored_line_does_not_make_a_repeated_one_in_the_same_read_new() {
-        let ignore: LinePredicate = Arc::new(|line| Some(line.starts_with(b"retry")));
-        let mut lines =
-            Lines::new(LineRules { ignore: Some(ignore), ignore_repeats: true, done: None });
-        let mut inputs = Vec::new();
-        for read in ["refused\nretry 1\n", "retry 2\r\nrefused\nretry 3\n", "retry 4\nup\n"] {
-            lines.judge(read.as_bytes(), &mut |input| inputs.push(input));
-        }
-        assert_eq!(inputs, [Input::Output, Input::RepeatedOutput, Input::Output]);
+        let reads: [&[u8]; 4] = [
+            b"refused\nretry 1\n",
+            b"retry 2\r\nrefused\nre",
+            b"try 3\nrefused\n",
+            b"retry 4\nup\n",
+        ];
+        let expected = [Input::Output, Input::RepeatedOutput, Input::RepeatedOutput, Input::Output];
+        assert_eq!(judge_with(true, &reads), expected);
+    }
+
+    #[test]
+    fn a_new_line_is_no_repeat_of_itself_when_its_end_comes_later() {
+        assert_eq!(judge_with(true, &[b"built 1", b"\n"]), [Input::Life, Input::Output]);
+        let long = [b'.'; LONGEST_LINE];
+        assert_eq!(judge_with(true, &[&long, &long, b"\n"]), [Input::Output; 3]);
     }
 
     #[test]
