@@ -362,7 +362,13 @@ impl Peer {
     fn patience_ends(&self, gone_at: u64, now: Now) -> u64 {
         let Some(blocked_at) = self.cold().hold.blocked_at else { return NEVER };
         let ends = now.when_observed(blocked_at.max(gone_at).saturating_add(self.patience()));
-        if self.departure().stop_requested { ends } else { ends.max(self.first_deadline().0) }
+        if self.must_end() { ends } else { ends.max(self.first_deadline().0) }
+    }
+
+    /// Whether it has been asked to stop, or was removed at a deadline, even one since withdrawn.
+    fn must_end(&self) -> bool {
+        let Departure { stop_requested, cause, .. } = self.departure();
+        *stop_requested || matches!(cause, Some((Cause::Deadline, _)))
     }
 
     /// A consumer may take as long as it likes over the last output, unless a stop request or a
@@ -372,7 +378,7 @@ impl Peer {
         let has_work_deadline = self.cold().extensions.work_deadline.is_some();
         let has_deadline =
             (settings.deadline != NEVER || has_work_deadline) && !settings.observe_only;
-        let promised = self.departure().stop_requested || has_deadline;
+        let promised = self.must_end() || has_deadline;
         if promised { settings.kill_wait.max(LEAST_PATIENCE) } else { NEVER }
     }
 }

@@ -77,6 +77,7 @@ fn the_deadline_of_its_work_ends_that_wait_too() {
     world.tell(peer, Input::WorkOwed(Some(secs(10.0))));
     world.tell_at(1.0, peer, Input::Blocked);
     world.tell_at(11.0, peer, EXIT);
+    world.tell_at(12.0, peer, Input::NoWorkOwed);
     world.run_until(100.0);
     assert_eq!(world.ended(peer), Some((14.01, Cause::Deadline)));
     assert!(world.outcome(peer).output_lost);
