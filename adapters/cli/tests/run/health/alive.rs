@@ -38,10 +38,12 @@ fn probing(server: &TcpListener, flags: &str, script: &str) -> Run {
 #[cfg_attr(target_os = "macos", ignore = "needs a subreaper")]
 fn the_death_of_a_probes_keeper_leaves_the_server_alone() {
     // The probe's parent is its keeper.
-    let probe = "exec:if mkdir once; then kill -KILL $PPID; exec sleep 50; fi; touch again";
+    let probe = "exec:if mkdir once; then echo $$ >pid; sleep 0.5; kill -KILL $PPID; exec sleep 50; fi; touch again";
     let server = "for i in $(seq 500); do [ -e again ] && exit 7; echo up; sleep 0.1; done";
     let run = Run::with(&["--alive", probe, "--life-timeout", "6s"]).running(&["sh", "-c", server]);
-    run.finish().assert(7, "exited");
+    let ended = run.finish();
+    let probe = ended.assert(7, "exited").file("pid").trim().parse().unwrap();
+    eventually("the probe is gone", || is_gone(probe));
 }
 
 #[test]

@@ -259,7 +259,8 @@ impl<K: Kernel, L: KeeperLink> KeeperTree<K, L> {
 
     /// Sends SIGKILL to the child and then to the other members. Returns whether it reached the child.
     fn kill_members(&mut self) -> bool {
-        let adopts = self.subreaper().is_some();
+        // A helper's child that has been reaped may have left its id to another child of ours.
+        let adopts = self.link.subreaper().is_some() && !(self.is_helper && self.exit.is_some());
         let Self { kernel, trace, degradations, pid, .. } = self;
         let mut reached = trace.signal(kernel, Signal::KILL, |it| it.pid == *pid, degradations) > 0;
         trace.signal(kernel, Signal::KILL, |it| it.pid != *pid, degradations);
