@@ -98,3 +98,22 @@ fn a_lifeless_tree_is_inspected_seldom_and_once_more_before_its_conviction() {
     assert!(inspections.iter().any(|at| (119.5..=120.0).contains(at)), "{inspections:?}");
     assert!(inspections.len() <= 1200 / 15 + 4, "{inspections:?}");
 }
+
+#[test]
+fn inspections_come_each_eighth_of_the_timeout_and_after_the_last_two_samples() {
+    let times = |policy| {
+        let mut world = World::with(policy);
+        let peer = world.add(PeerKind::command());
+        world.run_until(200.0);
+        world.inspections(peer).iter().map(|at| (at * 10.0).round() / 10.0).collect::<Vec<_>>()
+    };
+    assert_eq!(times(Policy::builder()), [10.8, 25.8, 40.8, 55.8, 70.8, 85.8, 100.8, 116.7, 120.0]);
+    assert_eq!(times(Policy::builder().progress_timeout(secs(6.0))), [2.5, 4.5, 6.0]);
+}
+
+#[test]
+fn a_burst_is_measured_from_the_latest_inspection_and_not_from_the_first() {
+    // Over the whole quiet spell, this would be far under the threshold.
+    let burst = |at: f64| with(|it| it.network = if at > 115.0 { 64 * 1024 } else { 0 });
+    assert!(stuck(Policy::builder(), PeerKind::command(), burst).0 > 125.0);
+}

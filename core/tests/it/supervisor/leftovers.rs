@@ -105,3 +105,20 @@ fn background_jobs_get_that_moment_and_no_step_unless_a_stop_comes_first() {
     assert_eq!((world.steps(kept), world.ended(kept)), (vec![], Some((1.25, Cause::Exited))));
     assert_eq!((world.steps(stopped), world.ended(stopped)), (vec![(1.1, Terminate)], None));
 }
+
+#[test]
+fn the_adapter_is_told_that_they_are_kept_only_until_the_ladder_begins() {
+    for keep in [false, true] {
+        let mut world = World::with(round().keep_leftovers(keep));
+        let peer = world.add(PeerKind::command());
+        let standing = |world: &World| {
+            let it = &world.supervisor;
+            (it.keeps_leftovers(peer), it.is_removing(peer), it.is_stop_requested(peer))
+        };
+        assert_eq!(standing(&world), (keep, false, false));
+        world.run_until(31.0);
+        assert_eq!(standing(&world), (false, true, false));
+        world.tell(peer, Input::Stop);
+        assert_eq!(standing(&world), (false, true, true));
+    }
+}

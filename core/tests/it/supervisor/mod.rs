@@ -21,6 +21,7 @@ mod probing;
 mod prompt;
 mod quiet_window;
 mod result_race;
+mod rpc_server;
 mod sampling;
 mod service;
 mod silence;

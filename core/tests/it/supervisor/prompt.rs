@@ -27,6 +27,17 @@ fn the_prompt_timeout_may_be_shorter_or_longer_than_the_progress_timeout() {
 }
 
 #[test]
+fn our_absence_does_not_use_up_a_short_prompt_timeout() {
+    let mut world = World::with(round().prompt_timeout(secs(0.9)));
+    let peer = world.add(PeerKind::command());
+    world.tell(peer, Input::Prompt(true));
+    world.jump_to(1000.0);
+    world.run_until(1010.0);
+    let (at, limit) = world.stuck(peer).unwrap();
+    assert!(at > 1000.6 && limit == Limit::PromptTimeout, "{at}");
+}
+
+#[test]
 fn with_no_limit_the_wait_is_left_out_of_its_silence() {
     let (mut world, peer) = prompted(round().prompt_timeout(None));
     world.tell(peer, Input::Prompt(false));
