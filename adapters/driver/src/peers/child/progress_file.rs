@@ -2,11 +2,9 @@
 
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use rustix::fs::Stat;
 use unwedge_core::Time;
 
 use crate::sys::Standard;
@@ -68,11 +66,7 @@ impl ProgressFile {
 /// The digest, how many entries went into it, and our log, of which only the name did.
 fn digest(paths: &[PathBuf]) -> (u64, u32, Option<Log>) {
     let (mut digest, mut entries, mut log) = (0u64, 0u32, None);
-    let stderr = rustix::fs::fstat(Standard::Stderr.fd()).ok();
-    let is_log = |file: &Metadata| {
-        let same = |it: Stat| (it.st_dev, it.st_ino) == (file.dev() as _, file.ino() as _);
-        file.is_file() && stderr.is_some_and(same)
-    };
+    let is_log = Standard::Stderr.is_on_file();
     // A sum, because a folder need not list its entries in the same order twice.
     let mut add = |path: &Path, metadata: &Metadata| {
         let (mut hasher, modified, length) =

@@ -1,8 +1,12 @@
 //! Our own stdout and stderr, and what is known of the writes to them.
 
+use std::fs::Metadata;
 use std::os::fd::BorrowedFd;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
+
+use rustix::fs::{Stat, fstat};
 
 use crate::lock;
 
@@ -27,6 +31,15 @@ impl Standard {
         match self {
             Self::Stdout => rustix::stdio::stdout(),
             Self::Stderr => rustix::stdio::stderr(),
+        }
+    }
+
+    /// A test for the regular file that it is open on, if it is on one.
+    pub(crate) fn is_on_file(self) -> impl Fn(&Metadata) -> bool {
+        let ours = fstat(self.fd()).ok();
+        move |file| {
+            let same = |it: Stat| (it.st_dev, it.st_ino) == (file.dev() as _, file.ino() as _);
+            file.is_file() && ours.is_some_and(same)
         }
     }
 
