@@ -35,6 +35,8 @@ pub struct KeeperServer<K, C> {
     /// Whether the child has been named a main process too.
     child_is_main: bool,
     main_has_exited: bool,
+    /// The other exits that this step has reaped. A request that is still unread may name one.
+    unnamed_exits: Vec<(u32, Report)>,
     sync_requested: bool,
     /// Whether the child has been asked to end, and the others are to be once it has.
     rest_to_terminate: bool,
@@ -68,6 +70,7 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
             mains: Vec::new(),
             child_is_main: false,
             main_has_exited: false,
+            unnamed_exits: Vec::new(),
             sync_requested: false,
             rest_to_terminate: false,
             degradations: Degradations::default(),
@@ -135,6 +138,7 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
     /// Whether anything is left, and what there is to tell of the child, as a subreaper finds them.
     fn wait_for_children(&mut self) -> (bool, Option<Report>) {
         let (mut stopped, mut exited) = (None, None);
+        self.unnamed_exits.clear();
         let inhabited = loop {
             let (pid, state) = match self.calls.wait_any() {
                 Ok(Some(found)) => found,
@@ -149,6 +153,8 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
             } else if exit.is_some() && self.mains.iter().any(|main| main.pid == pid) {
                 self.mains.retain(|main| main.pid != pid);
                 (exited, self.main_has_exited) = (exit, true);
+            } else {
+                self.unnamed_exits.extend(exit.map(|exit| (pid, exit)));
             }
         };
         (inhabited, exited.or(stopped))
@@ -169,6 +175,16 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
         let (exit, stop) = change.map(describe).unzip();
         self.child = self.child.filter(|_| exit.flatten().is_none());
         Some((inhabited, exit.flatten().or(stop)))
+    }
+
+    fn name_main(&mut self, pid: u32) {
+        if let Some(at) = self.unnamed_exits.iter().position(|(reaped, _)| *reaped == pid) {
+            self.main_has_exited = true;
+            let (_, exit) = self.unnamed_exits.swap_remove(at);
+            return self.report(exit);
+        }
+        self.mains.drain(..self.mains.len().saturating_sub(MOST_NAMED - 1));
+        self.mains.extend(self.kernel.stat(pid));
     }
 
     fn obey(&mut self) {
@@ -194,10 +210,7 @@ impl<K: Kernel, C: KeeperCalls> KeeperServer<K, C> {
                 }
                 Request::Terminating => self.note_terminated(true),
                 Request::Main(pid) if Some(pid) == self.child => self.child_is_main = true,
-                Request::Main(pid) => {
-                    self.mains.drain(..self.mains.len().saturating_sub(MOST_NAMED - 1));
-                    self.mains.extend(self.kernel.stat(pid));
-                }
+                Request::Main(pid) => self.name_main(pid),
                 Request::Sync => self.sync_requested = true,
                 Request::Relay | Request::ShareOutput(_) | Request::UnshareOutput(_) => {}
                 Request::Release => {
